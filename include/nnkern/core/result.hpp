@@ -1,0 +1,146 @@
+// Errors as values. Making one never allocates or throws.
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "nnkern/core/shape.hpp"
+
+namespace nnkern {
+
+enum class ErrorCode : std::uint8_t {
+  InvalidArgument,  ///< a shape, type, quantisation or parameter is wrong
+  OutOfMemory       ///< an allocation failed, or lent memory is too small
+};
+
+class Error {
+ public:
+  /// Keeps the first 254 bytes of `message`.
+  Error(ErrorCode code, std::string_view message) : code_(code) { message.copy(text_.data(), capacity); }
+
+  ErrorCode code() const { return code_; }
+
+  /// One line that names the argument at fault.
+  const char* message() const { return text_.data(); }
+
+ private:
+  static constexpr std::size_t capacity = 254;
+  std::array<char, capacity + 1> text_{};
+  ErrorCode code_;
+};
+
+/// A `T` or an `Error`, shaped like `std::expected`. `value()` of an error aborts.
+template <class T = void>
+class [[nodiscard]] Result {
+ public:
+  Result(const T& value) : value_(value) {}
+  Result(T&& value) : value_(std::move(value)) {}
+  Result(const Error& error) : error_(error) {}
+
+  bool has_value() const { return value_.has_value(); }
+  explicit operator bool() const { return has_value(); }
+  const Error& error() const { return *error_; }
+
+  T& operator*() & { return *value_; }
+  const T& operator*() const& { return *value_; }
+  T&& operator*() && { return *std::move(value_); }
+  T* operator->() { return &*value_; }
+  const T* operator->() const { return &*value_; }
+
+  T& value() & { return require(), **this; }
+  const T& value() const& { return require(), **this; }
+  T&& value() && { return require(), std::move(**this); }
+
+ private:
+  void require() const {
+    if (!has_value()) std::abort();
+  }
+
+  std::optional<T> value_;
+  std::optional<Error> error_;
+};
+
+template <>
+class [[nodiscard]] Result<void> {
+ public:
+  Result() {}  // NOLINT(modernize-use-equals-default): `= default` would zero the message on success
+  Result(const Error& error) : error_(error) {}
+
+  bool has_value() const { return !error_.has_value(); }
+  explicit operator bool() const { return has_value(); }
+  const Error& error() const { return *error_; }
+
+  void value() const {
+    if (!has_value()) std::abort();
+  }
+
+ private:
+  std::optional<Error> error_;
+};
+
+/// Returns from the calling function if the `Result` holds an error. Private to the library.
+#define NNKERN_TRY(...)                                                                       \
+  do {                                                                                        \
+    if (const auto& nnkern_tried = (__VA_ARGS__); !nnkern_tried) return nnkern_tried.error(); \
+  } while (false)
+
+namespace detail {
+
+/// One part of a message: text, a number, a type or a list. It refers to its argument.
+class Phrase {
+ public:
+  Phrase(const char* text) : Phrase(std::string_view(text)) {}
+  Phrase(std::string_view text) : data_(text.data()), integer_(static_cast<Index>(text.size())) {}
+  Phrase(DataType type) : Phrase(name_of(type)) {}
+  template <std::integral I>
+  Phrase(I value) : kind_(Kind::Integer), integer_(static_cast<Index>(value)) {}
+  template <std::floating_point R>
+  Phrase(R value) : kind_(Kind::Real), integer_(std::bit_cast<Index>(static_cast<double>(value))) {}
+  template <class Self>
+  Phrase(const AxisList<Self>& list) : kind_(Kind::List), data_(list.begin()), integer_(list.size()) {}
+
+  /// Writes at `at`, cutting off before `end`, and returns the new position.
+  char* write(char* at, const char* end) const {
+    const auto print = [&](const char* format, auto... values) {
+      at += std::clamp<Index>(std::snprintf(at, to_size(end - at), format, values...), 0, end - at - 1);
+    };
+    switch (kind_) {
+      case Kind::Text: print("%.*s", static_cast<int>(integer_), static_cast<const char*>(data_)); break;
+      case Kind::Integer: print("%lld", static_cast<long long>(integer_)); break;
+      case Kind::Real: print("%.9g", std::bit_cast<double>(integer_)); break;
+      case Kind::List:
+        print("%c", '[');
+        for (Index i = 0; i < integer_; ++i) {
+          print("%s%lld", i > 0 ? ", " : "", static_cast<long long>(static_cast<const Index*>(data_)[i]));
+        }
+        print("%c", ']');
+    }
+    return at;
+  }
+
+ private:
+  enum class Kind : std::uint8_t { Text, Integer, Real, List };
+  Kind kind_ = Kind::Text;
+  const void* data_ = nullptr;
+  Index integer_ = 0;
+};
+
+[[gnu::cold, gnu::noinline]] inline Error make_error(ErrorCode code, std::initializer_list<Phrase> phrases) {
+  std::array<char, 256> text{};
+  char* at = text.data();
+  for (const Phrase& phrase : phrases) at = phrase.write(at, text.data() + text.size());
+  return {code, text.data()};
+}
+
+/// `return invalid("conv2d: bias has ", 2, " elements, expected ", 3);`
+template <class... Parts>
+Error invalid(const Parts&... parts) {
+  return make_error(ErrorCode::InvalidArgument, {Phrase(parts)...});
+}
+
+}  // namespace detail
+}  // namespace nnkern
