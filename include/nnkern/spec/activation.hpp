@@ -1,0 +1,61 @@
+// Parameters and validation of `activation`.
+#pragma once
+
+#include <optional>
+
+#include "nnkern/spec/checks.hpp"
+
+namespace nnkern {
+
+enum class Activation : std::uint8_t {
+  Relu,         ///< `max(x, 0)`
+  BoundedRelu,  ///< `min(a, max(b, x))`; a = 6, b = 0
+  LeakyRelu,    ///< `x < 0 ? a*x : x`; a = 0.01
+  Elu,          ///< `x < 0 ? a*(exp(x) - 1) : x`; a = 1
+  Abs,
+  Square,
+  Sqrt,
+  Gelu,       ///< `x/2 * (1 + erf(x / sqrt(2)))`
+  GeluTanh,   ///< `x/2 * (1 + tanh(sqrt(2/pi) * (x + 0.044715*x^3)))`
+  Sigmoid,    ///< `1 / (1 + exp(-x))`
+  Tanh,       ///< `a * tanh(b*x)`; a = 1, b = 1
+  Linear,     ///< `a*x + b`; a = 1, b = 0
+  SoftRelu,   ///< `log(1 + exp(x))`
+  HardSwish,  ///< `x * min(6, max(0, x + 3)) / 6`
+  Silu,       ///< `x * sigmoid(x)`
+  Neg,
+  Exp,
+  Log,
+  Rsqrt  ///< `1 / sqrt(x)`
+};
+
+/// A constant that is left out has the function's default; one that the function does not use is ignored.
+struct ActivationParams {
+  Activation function = Activation::Relu;
+  std::optional<float> a = {};
+  std::optional<float> b = {};
+};
+
+namespace detail {
+
+constexpr float activation_a(const ActivationParams& params) {
+  if (params.function == Activation::BoundedRelu) return params.a.value_or(6.0F);
+  return params.a.value_or(params.function == Activation::LeakyRelu ? 0.01F : 1.0F);
+}
+
+constexpr float activation_b(const ActivationParams& params) {
+  return params.b.value_or(params.function == Activation::Tanh ? 1.0F : 0.0F);
+}
+
+inline Result<> check_activation(const AnyConstView& x, const AnyView& y, const ActivationParams& params) {
+  const char* op = "activation";
+  NNKERN_TRY(check_choice(op, "function", params.function, Activation::Rsqrt));
+  if (params.function == Activation::BoundedRelu && !(activation_b(params) <= activation_a(params))) {
+    return invalid(op, ": bounded_relu needs b <= a, got b = ", activation_b(params),
+                   " and a = ", activation_a(params));
+  }
+  return check_same_shape_call(op, x, y);
+}
+
+}  // namespace detail
+}  // namespace nnkern

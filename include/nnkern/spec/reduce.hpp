@@ -1,0 +1,80 @@
+// Parameters, shapes and validation of `reduce` and `arg_max`.
+#pragma once
+
+#include "nnkern/spec/checks.hpp"
+
+namespace nnkern {
+
+enum class ReduceFunction : std::uint8_t { Mean, Sum, Max, Min };
+
+struct ReduceParams {
+  ReduceFunction function = ReduceFunction::Mean;
+  Indices axes = {};  ///< none means all
+  bool keep_dims = false;
+};
+
+struct ArgMaxParams {
+  int axis = -1;
+  bool keep_dims = false;
+};
+
+namespace detail {
+
+/// Bit d is set if axis d is reduced. For checked parameters.
+constexpr unsigned reduced_axes(const ReduceParams& params, int rank) {
+  unsigned mask = params.axes.empty() ? (1U << rank) - 1 : 0;
+  for (const Index axis : params.axes) mask |= 1U << normal_axis(axis, rank);
+  return mask;
+}
+
+inline Result<Shape> reduced_shape(const char* op, const Shape& x, const ReduceParams& params) {
+  NNKERN_TRY(check_extents(op, "x", x));
+  if (params.axes.rank() > max_rank) NNKERN_TRY(check_entries(op, "axes", params.axes, x.size()));
+  for (const Index axis : params.axes) NNKERN_TRY(check_axis(op, axis, x.size()));
+  const unsigned mask = reduced_axes(params, x.size());
+  if (std::popcount(mask) < params.axes.size()) {
+    return invalid(op, ": axes ", params.axes, " repeat an axis of rank ", x.size());
+  }
+  Shape y;
+  for (int axis = 0; axis < x.size(); ++axis) {
+    const bool reduced = ((mask >> axis) & 1U) != 0;
+    if (!reduced || params.keep_dims) y.push_back(reduced ? 1 : x[axis]);
+  }
+  return result_shape(op, y, "x", x);
+}
+
+}  // namespace detail
+
+/// x without the reduced axes, or with extent 1 on them if `keep_dims`.
+inline Result<Shape> reduce_shape(const Shape& x, const ReduceParams& params = {}) {
+  return detail::reduced_shape("reduce", x, params);
+}
+
+/// x without the axis, or with extent 1 on it if `keep_dims`.
+inline Result<Shape> arg_max_shape(const Shape& x, const ArgMaxParams& params = {}) {
+  return detail::reduced_shape("arg_max", x, {.axes = {params.axis}, .keep_dims = params.keep_dims});
+}
+
+namespace detail {
+
+inline Result<> check_reduce(const AnyConstView& x, const AnyView& y, const ReduceParams& params) {
+  NNKERN_TRY(check_choice("reduce", "function", params.function, ReduceFunction::Min));
+  return check_new_shape_call("reduce", x, y, reduce_shape(x.shape(), params));
+}
+
+inline Result<> check_arg_max(const AnyConstView& x, const AnyView& y, const ArgMaxParams& params) {
+  const char* op = "arg_max";
+  NNKERN_TRY(check_values(op, "x", x));
+  NNKERN_TRY(check_typed(op, "y", y, Int32, Int64));
+  const Result<Shape> shape = arg_max_shape(x.shape(), params);
+  NNKERN_TRY(shape);
+  NNKERN_TRY(check_output(op, y, y.type(), *shape));
+  const Index last = x.shape()[normal_axis(params.axis, x.rank())] - 1;
+  if (y.type() == Int32 && last > INT32_MAX) {
+    return invalid(op, ": y is int32 and holds at most ", INT32_MAX, ", but the last index is ", last);
+  }
+  return check_apart(op, "x", x, y);
+}
+
+}  // namespace detail
+}  // namespace nnkern
