@@ -3,8 +3,8 @@
 
 #include "nnkern/core/any_view.hpp"
 #include "nnkern/core/memory.hpp"
+#include "nnkern/core/overlap.hpp"
 #include "nnkern/core/params.hpp"
-#include "nnkern/spec/overlap.hpp"
 
 namespace nnkern::detail {
 

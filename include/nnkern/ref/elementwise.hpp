@@ -1,0 +1,116 @@
+// References for arithmetic, `compare`, `prelu` and `convert`.
+#pragma once
+
+#include "nnkern/ref/elements.hpp"
+#include "nnkern/spec/elementwise.hpp"
+
+namespace nnkern::detail::reference {
+
+inline void combine(const AnyConstView& a, const AnyConstView& b, const Output& y,
+                    FunctionRef<double(double, double)> f) {
+  y.fill([&](const Indices& at) {
+    return f(real_at(a, unbroadcast(a.shape(), at)), real_at(b, unbroadcast(b.shape(), at)));
+  });
+}
+
+inline Result<> arithmetic(const char* op, const AnyConstView& a, const AnyConstView& b, const AnyView& y,
+                           const ArithmeticParams& params, const RefContext& context,
+                           double (*f)(double, double)) {
+  NNKERN_TRY(check_arithmetic(op, a, b, y, params));
+  combine(a, b, {y, context}, [&](double p, double q) { return clamped(f(p, q), params.clamp); });
+  return {};
+}
+
+inline bool holds(Predicate predicate, double a, double b) {
+  switch (predicate) {
+    case Predicate::Equal: return a == b;
+    case Predicate::NotEqual: return a != b;
+    case Predicate::Less: return a < b;
+    case Predicate::LessEqual: return a <= b;
+    case Predicate::Greater: return a > b;
+    default: return a >= b;
+  }
+}
+
+}  // namespace nnkern::detail::reference
+
+namespace nnkern::ref {
+
+/// `a + b`, broadcast and clamped. May run in place.
+inline Result<> add(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
+                    const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
+  return detail::reference::arithmetic("add", a, b, y, params, context,
+                                       [](double p, double q) { return p + q; });
+}
+
+/// `a - b`, broadcast and clamped. May run in place.
+inline Result<> sub(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
+                    const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
+  return detail::reference::arithmetic("sub", a, b, y, params, context,
+                                       [](double p, double q) { return p - q; });
+}
+
+/// `a * b`, broadcast and clamped. May run in place.
+inline Result<> mul(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
+                    const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
+  return detail::reference::arithmetic("mul", a, b, y, params, context,
+                                       [](double p, double q) { return p * q; });
+}
+
+/// `a / b`, broadcast and clamped. May run in place.
+inline Result<> div(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
+                    const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
+  return detail::reference::arithmetic("div", a, b, y, params, context,
+                                       [](double p, double q) { return p / q; });
+}
+
+/// `max(a, b)`, broadcast and clamped. May run in place.
+inline Result<> maximum(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
+                        const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
+  return detail::reference::arithmetic("maximum", a, b, y, params, context, detail::reference::larger);
+}
+
+/// `min(a, b)`, broadcast and clamped. May run in place.
+inline Result<> minimum(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
+                        const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
+  return detail::reference::arithmetic("minimum", a, b, y, params, context, detail::reference::smaller);
+}
+
+/// `(a - b)^2`, broadcast and clamped. May run in place.
+inline Result<> squared_difference(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
+                                   const ArithmeticParams& params = {},
+                                   const detail::RefContext& context = {}) {
+  return detail::reference::arithmetic("squared_difference", a, b, y, params, context,
+                                       [](double p, double q) { return (p - q) * (p - q); });
+}
+
+/// 1 where the predicate holds for the real values of a and b, which broadcast, and 0 elsewhere.
+inline Result<> compare(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
+                        const CompareParams& params = {}, const detail::RefContext& context = {}) {
+  NNKERN_TRY(detail::check_compare(a, b, y, params));
+  detail::reference::combine(a, b, {y, context}, [&](double p, double q) {
+    return detail::reference::holds(params.predicate, p, q) ? 1.0 : 0.0;
+  });
+  return {};
+}
+
+/// `x < 0 ? alpha*x : x`, broadcast. May run in place.
+inline Result<> prelu(const AnyConstView& x, const AnyConstView& alpha, const AnyView& y,
+                      const PreluParams& params = {}, const detail::RefContext& context = {}) {
+  NNKERN_TRY(detail::check_prelu(x, alpha, y, params));
+  detail::reference::combine(x, alpha, {y, context},
+                             [](double v, double slope) { return v < 0 ? slope * v : v; });
+  return {};
+}
+
+/// The same real values in y's type and quantisation. May run in place between types of one size.
+inline Result<> convert(const AnyConstView& x, const AnyView& y, const ConvertParams& params = {},
+                        const detail::RefContext& context = {}) {
+  NNKERN_TRY(detail::check_convert(x, y, params));
+  detail::reference::Output(y, context).fill([&](const Indices& at) {
+    return detail::reference::real_at(x, at);
+  });
+  return {};
+}
+
+}  // namespace nnkern::ref
