@@ -1,0 +1,15 @@
+// The CPU that the benchmark runs on, as Linux describes it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace nnkern::bench {
+
+/// Keeps this thread, and those that it starts later, on the given CPUs. Throws `BadInput`.
+void pin_to(const std::vector<int>& cpus);
+
+/// The kinds of core that this thread may run on, such as "4 x Cortex-A55, 4 x Cortex-A76".
+std::string cpu_name();
+
+}  // namespace nnkern::bench

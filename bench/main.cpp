@@ -1,0 +1,149 @@
+// nnkern-bench: times layers against the limits of the machine.
+#include <fmt/format.h>
+#include <regex.h>
+
+#include <CLI/CLI.hpp>
+#include <set>
+
+#include "machine.hpp"
+#include "report.hpp"
+
+namespace nnkern::bench {
+namespace {
+
+constexpr const char* quick_filter =
+    "^(conv_pw_project|conv_3x3_fire|dw_3x3_14|fc_classifier|maxpool_3x3|softmax_classes|hard_swish|"
+    "batch_norm|instnorm_64)$";
+
+constexpr const char* footer = R"(Times are the best of several runs, with warm caches and prepared weights.
+The limit is the longer of two measured times: the layer's multiplications, without
+padding taps, on registers alone (8-bit ones for all quantised types), and a memcpy
+over as many bytes as it touches. Winograd, or a layer that mostly reads, can pass 100%.
+Layers with weights have 8-bit ones in qsymm16, and 16-bit ones in qsymm16_w16.
+
+In a layer list, h, w and c_in are the input's; kernel is also a window, and stride a
+resize factor or block size. Limits: 1 MiB a list, 2^28 elements a tensor, 10^12
+multiplications a layer.
+
+Exit codes: 0 success, 1 a result differed from the reference's, 2 bad input.)";
+
+struct Options {
+  std::string layers;
+  std::string filter;
+  std::vector<std::string> types;
+  std::vector<std::string> layouts;
+  std::vector<int> threads{1};
+  std::vector<int> cpus;
+  int rounds = 0;
+  bool quick = false;
+  bool csv = false;
+  bool summary = false;
+  bool list = false;
+};
+
+void declare(CLI::App& app, Options& options) {
+  std::vector<std::string> types;
+  for (const Precision& precision : precisions) types.emplace_back(precision.name);
+  app.footer(footer);
+  app.add_option("--layers", options.layers, "Time the layers in this CSV file")->type_name("FILE");
+  app.add_flag("--list", options.list, "Print the built-in layers as such a file, and exit");
+  app.add_option("--filter", options.filter, "Only layers whose name matches (as grep -E)")
+      ->type_name("REGEX");
+  app.add_option("--type", options.types, "Only these types")
+      ->delimiter(',')
+      ->transform(CLI::IsMember(types, CLI::ignore_case));
+  app.add_option("--layout", options.layouts, "Only this layout")
+      ->delimiter(',')
+      ->transform(CLI::IsMember({"NCHW", "NHWC"}, CLI::ignore_case));
+  app.add_option("--threads", options.threads, "Number of threads (1), or several, as 1,2")
+      ->delimiter(',')
+      ->check(CLI::Range(1, 256));
+  app.add_option("--cpus", options.cpus, "Run on these CPUs only, as 4,5,6,7")->delimiter(',');
+  app.add_option("--rounds", options.rounds, "Turns that each row gets (6); more for a noisy machine")
+      ->check(CLI::Range(1, 1000));
+  app.add_flag("--quick", options.quick, "Two rounds and, unless others are chosen, a few layers in NHWC");
+  CLI::Option* csv = app.add_flag("--csv", options.csv, "Print CSV instead of a table");
+  app.add_flag("--summary", options.summary, "Add the ratios between types, layouts and thread counts")
+      ->excludes(csv);
+}
+
+/// POSIX's matcher, because a long pattern can overflow the stack of `std::regex`.
+void keep_matching(std::vector<Layer>& layers, const std::string& pattern) {
+  regex_t regex{};
+  if (pattern.size() > 4096) throw BadInput("--filter is over the limit of 4096 characters");
+  if (const int error = regcomp(&regex, pattern.c_str(), REG_EXTENDED | REG_NOSUB); error != 0) {
+    std::array<char, 100> cause{};
+    regerror(error, &regex, cause.data(), cause.size());
+    throw BadInput(fmt::format("--filter \"{}\": {}", pattern, cause.data()));
+  }
+  std::erase_if(layers, [&](const Layer& l) { return regexec(&regex, l.name.c_str(), 0, nullptr, 0) != 0; });
+  regfree(&regex);
+  if (layers.empty()) throw BadInput(fmt::format("--filter \"{}\" matches no layer", pattern));
+}
+
+Plan make_plan(Options options) {
+  if (options.quick && options.layers.empty() && options.filter.empty()) {
+    options.filter = quick_filter;
+    if (options.layouts.empty()) options.layouts = {"NHWC"};
+  }
+  const auto chosen = [](const std::vector<std::string>& names, const char* name) {
+    return names.empty() || std::find(names.begin(), names.end(), name) != names.end();
+  };
+  Plan plan;
+  plan.layers = options.layers.empty() ? parse_layers(builtin_layers(), "the built-in list")
+                                       : read_layers(options.layers);
+  if (!options.filter.empty()) keep_matching(plan.layers, options.filter);
+  for (const Precision& precision : precisions) {
+    if (chosen(options.types, precision.name)) plan.precisions.push_back(precision);
+  }
+  for (const Layout layout : {NCHW, NHWC}) {
+    if (chosen(options.layouts, name_of(layout))) plan.layouts.push_back(layout);
+  }
+  const std::set<int> threads(options.threads.begin(), options.threads.end());
+  plan.threads.assign(threads.begin(), threads.end());
+  plan.rounds = options.quick ? 2 : 6;
+  if (options.rounds > 0) plan.rounds = options.rounds;
+  return plan;
+}
+
+int run(const Options& options) {
+  if (options.list) {
+    fmt::print("{}", builtin_layers());
+    return 0;
+  }
+  if (!options.cpus.empty()) pin_to(options.cpus);
+  const Report report = measure(make_plan(options));
+  if (report.rows.empty() && report.failures.empty()) {
+    throw BadInput("none of the layers has weights, as --type qsymm16_w16 needs");
+  }
+  if (options.csv) {
+    print_csv(report);
+  } else {
+    print_machine(report);
+    print_table(report);
+    if (options.summary) print_summary(report);
+    fmt::print("\nChecked against the reference: {} rows right, {} wrong.\n", report.rows.size(),
+               report.failures.size());
+  }
+  if (std::fflush(stdout) != 0) throw BadInput("cannot write the results");
+  for (const std::string& failure : report.failures) fmt::print(stderr, "WRONG {}\n", failure);
+  return report.failures.empty() ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace nnkern::bench
+
+int main(int argc, char** argv) try {
+  CLI::App app("Checks layers against the reference, then times them.", "nnkern-bench");
+  nnkern::bench::Options options;
+  nnkern::bench::declare(app, options);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  return nnkern::bench::run(options);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "nnkern-bench: %s\n", error.what());
+  return 2;
+}

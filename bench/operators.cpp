@@ -1,0 +1,20 @@
+#include "operators.hpp"
+
+namespace nnkern::bench {
+
+const Operator& find_operator(const Layer& layer) {
+  static const std::vector<std::vector<Operator>> lists{
+      convolution_operators(), matmul_operators(),   activation_operators(), elementwise_operators(),
+      norm_operators(),        sampling_operators(), movement_operators()};
+  std::string known;
+  for (const std::vector<Operator>& list : lists) {
+    for (const Operator& op : list) {
+      if (op.name == layer.op) return op;
+      known += " " + op.name;
+    }
+  }
+  throw BadInput("layer " + layer.name + ": the op \"" + layer.op.substr(0, 40) +
+                 "\" is not one of:" + known);
+}
+
+}  // namespace nnkern::bench

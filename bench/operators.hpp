@@ -1,0 +1,33 @@
+// The `op` names of a layer list, and how each becomes a workload.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "layer.hpp"
+
+namespace nnkern::bench {
+
+class Workload;
+
+struct Operator {
+  std::string name = {};
+  const char* family = "";  ///< groups the rows of the summary
+  std::function<void(Workload&)> prepare = {};
+  bool has_weights = false;
+};
+
+/// Throws `BadInput` if there is none.
+const Operator& find_operator(const Layer& layer);
+
+/// One source file each, so that a change to a kernel rebuilds little.
+std::vector<Operator> convolution_operators();
+std::vector<Operator> matmul_operators();
+std::vector<Operator> activation_operators();
+std::vector<Operator> elementwise_operators();
+std::vector<Operator> norm_operators();
+std::vector<Operator> sampling_operators();
+std::vector<Operator> movement_operators();
+
+}  // namespace nnkern::bench

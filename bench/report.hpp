@@ -1,0 +1,16 @@
+// The forms in which measurements are printed.
+#pragma once
+
+#include "measure.hpp"
+
+namespace nnkern::bench {
+
+/// The CPU, the instruction set and the multiply limits.
+void print_machine(const Report& report);
+void print_table(const Report& report);
+void print_csv(const Report& report);
+
+/// For each family of operators: types against Float32, layout against layout, and threads.
+void print_summary(const Report& report);
+
+}  // namespace nnkern::bench

@@ -1,0 +1,137 @@
+// One layer in one type and layout: its tensors, a sample of the reference's result, and the call to time.
+#pragma once
+
+#include <functional>
+#include <random>
+
+#include "../tests/support/allowance.hpp"
+#include "layer.hpp"
+#include "nnkern/ref/elements.hpp"
+
+// Whoever tunes a kernel can compile it for fewer types, as -DNNKERN_BENCH_TYPES=Float32,QAsymmS8.
+#ifndef NNKERN_BENCH_TYPES
+#define NNKERN_BENCH_TYPES Float32, Float16, QAsymm8, QAsymmS8, QSymm16
+#endif
+
+namespace nnkern::bench {
+
+using test::Accuracy;
+
+/// A value type and, for QSymm16, the width of the weights.
+struct Precision {
+  const char* name = "float32";
+  DataType type = Float32;
+  bool wide_weights = false;
+};
+
+inline constexpr std::array<Precision, 6> precisions{{{"float32", Float32},
+                                                      {"float16", Float16},
+                                                      {"qasymm8", QAsymm8},
+                                                      {"qasymms8", QAsymmS8},
+                                                      {"qsymm16", QSymm16},
+                                                      {"qsymm16_w16", QSymm16, true}}};
+
+/// The library's mistake, which ends the program with exit code 1.
+struct WrongResult : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// The value, or `BadInput` with the library's message.
+template <class T>
+T require(Result<T> result) {
+  if (!result) throw BadInput(result.error().message());
+  return *std::move(result);
+}
+
+/// Real values, which fill a quantised type's whole range.
+struct Range {
+  float lowest = -3;
+  float highest = 5;
+};
+
+/// What the output is like.
+struct Outcome {
+  Result<Shape> shape = Shape{};
+  Accuracy accuracy = Accuracy::General;
+  bool keeps_quantization = false;  ///< else it is chosen to suit the result
+  std::optional<Range> range = {};  ///< [0, 1] or [-1, 1], for the quantisation that model files give these
+  std::optional<DataType> type = {};
+};
+
+class Workload {
+ public:
+  using Probe = detail::Probe;
+  using Reference = std::function<Result<>(const AnyView& y, const Probe& probe)>;
+
+  Workload(Layer described, Precision chosen, Layout order);
+
+  /// The input's shape: an image in the layout, or a matrix.
+  Shape shape() const;
+  int channel_axis() const { return layer.h > 0 && layout == NHWC ? 3 : 1; }
+
+  /// Ones, but for `c_in` on the channel axis.
+  Shape channel_shape() const;
+
+  /// Throws `BadInput` if the input is a matrix.
+  detail::ImageExtents image() const;
+
+  /// Adds to `inputs` a tensor of seeded random values. QSymm8 gets a scale for each index of `axis`.
+  AnyConstView add_input(const Shape& extents, Range range = {}, std::optional<DataType> type = {},
+                         int axis = 0);
+
+  /// Makes `output`, and keeps a sample of what the reference computes.
+  void expect(const Outcome& outcome, const Reference& reference);
+
+  /// Calls `f(TypeTag<D>{})` for the value type.
+  template <class F>
+  void with_type(const F& f) const {
+    detail::with_type<NNKERN_BENCH_TYPES>(precision.type, f);
+  }
+
+  /// Calls `f.operator()<L>()` for the layout.
+  template <class F>
+  void with_layout(const F& f) const {
+    layout == NCHW ? f.template operator()<NCHW>() : f.template operator()<NHWC>();
+  }
+
+  /// Sets `run` to `call(x, y, context)`, on typed views of the first input and the output.
+  template <class F>
+  void bind(const F& call) {
+    with_type([&]<DataType D>(detail::TypeTag<D>) {
+      run = [call, x = inputs[0].as<D>(), y = output.as<D>()](Context& c) { return call(x, y, c); };
+    });
+  }
+
+  /// Throws `WrongResult` unless `run` gives the reference's result, with the same bits in every context.
+  void verify(std::span<Context* const> contexts) const;
+
+  /// Frees the weights and the bias, once they are packed.
+  void release_weights();
+
+  struct Sample {
+    Index index = 0;  ///< row-major
+    double exact = 0;
+  };
+
+  Layer layer;
+  Precision precision;
+  Layout layout;
+  std::vector<AnyConstView> inputs;
+  AnyView output;
+  std::vector<Sample> samples;
+  std::function<Result<>(Context&)> run;
+  std::string kernel;
+  double macs = 0;
+  Index bytes = 0;  ///< read and written
+
+ private:
+  std::byte* allocate(DataType type, const Shape& extents);
+
+  std::vector<detail::Memory> buffers_;
+  std::vector<std::vector<float>> scales_;
+  std::minstd_rand random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): every run times the same data
+  Accuracy accuracy_ = Accuracy::Exact;
+  test::Extent extent_;
+};
+
+}  // namespace nnkern::bench
