@@ -143,9 +143,12 @@ class Output {
 
   /// Visits the index of every element that is wanted.
   void each(Visitor visit) const {
-    walk(y_.shape(), all_axes, [&](const Indices& at) {
-      if (wants(at)) visit(at);
-    });
+    const Index step = probe_.step;
+    if (step <= 1) return walk(y_.shape(), all_axes, visit);
+    const Index count = y_.shape().elements();
+    for (Index i = (step - first_ % step) % step; i < count; i = size_sum(i, step)) {
+      visit(index_of(y_.shape(), i));
+    }
   }
 
   void fill(FunctionRef<double(const Indices&)> real) const {
