@@ -1,0 +1,113 @@
+// Every operator as a `Subject`. Only the subjects_*.cpp files instantiate kernels, each of them once.
+#pragma once
+
+#include "nnkern/spec/activation.hpp"
+#include "nnkern/spec/batch_matmul.hpp"
+#include "nnkern/spec/blocks.hpp"
+#include "nnkern/spec/elementwise.hpp"
+#include "nnkern/spec/movement.hpp"
+#include "nnkern/spec/norm.hpp"
+#include "nnkern/spec/pool2d.hpp"
+#include "nnkern/spec/reduce.hpp"
+#include "nnkern/spec/resize.hpp"
+#include "nnkern/spec/softmax.hpp"
+#include "nnkern/spec/weighted.hpp"
+#include "subject.hpp"
+
+namespace nnkern::test {
+
+enum class Arithmetic : std::uint8_t { Add, Sub, Mul, Div, Maximum, Minimum, SquaredDifference };
+
+inline constexpr std::array all_arithmetic = {Arithmetic::Add,
+                                              Arithmetic::Sub,
+                                              Arithmetic::Mul,
+                                              Arithmetic::Div,
+                                              Arithmetic::Maximum,
+                                              Arithmetic::Minimum,
+                                              Arithmetic::SquaredDifference};
+
+inline constexpr std::array all_activations = {
+    Activation::Relu,     Activation::BoundedRelu, Activation::LeakyRelu, Activation::Elu,
+    Activation::Abs,      Activation::Square,      Activation::Sqrt,      Activation::Gelu,
+    Activation::GeluTanh, Activation::Sigmoid,     Activation::Tanh,      Activation::Linear,
+    Activation::SoftRelu, Activation::HardSwish,   Activation::Silu,      Activation::Neg,
+    Activation::Exp,      Activation::Log,         Activation::Rsqrt};
+
+constexpr const char* name_of(Arithmetic operation) {
+  return std::array{
+      "add", "sub", "mul", "div", "maximum", "minimum", "squared_difference"}[std::size_t(operation)];
+}
+
+constexpr const char* name_of(Activation function) {
+  constexpr std::array names = {"relu",   "bounded_relu", "leaky_relu", "elu",        "abs",
+                                "square", "sqrt",         "gelu",       "gelu_tanh",  "sigmoid",
+                                "tanh",   "linear",       "soft_relu",  "hard_swish", "silu",
+                                "neg",    "exp",          "log",        "rsqrt"};
+  return std::size_t(function) < names.size() ? names[std::size_t(function)] : "unknown";
+}
+
+/// How a weighted operator is called.
+enum class Form : std::uint8_t {
+  OneCall,
+  Prepared,  ///< anew for each run, without an input shape
+  Hinted,    ///< anew for each run, with the input's shape
+  Kept       ///< once, with the first input's shape; later calls must bring the same weights and quantisation
+};
+
+namespace subject {
+
+Subject activation(const ActivationParams& params);
+Subject arithmetic(Arithmetic operation, const ArithmeticParams& params = {});
+Subject compare(const CompareParams& params);
+Subject prelu();
+Subject convert(DataType to, Accuracy accuracy);
+
+// These take x and all their coefficients, of which some may be absent.
+Subject batch_norm(const BatchNormParams& params);
+Subject instance_norm(const InstanceNormParams& params);
+Subject layer_norm(const LayerNormParams& params);
+
+Subject l2_norm(const L2NormParams& params);
+Subject lrn(const LrnParams& params);
+Subject softmax(const SoftmaxParams& params);
+Subject log_softmax(const SoftmaxParams& params);
+
+// These take x, weights and a bias, which may be absent.
+Subject conv2d(const Conv2dParams& params, Form form);
+Subject depthwise_conv2d(const DepthwiseConv2dParams& params, Form form);
+Subject transpose_conv2d(const TransposeConv2dParams& params, Form form);
+Subject fully_connected(const FullyConnectedParams& params, Form form);
+
+Subject batch_matmul(const BatchMatmulParams& params);
+
+Subject pool2d(const Pool2dParams& params);
+Subject resize(const ResizeParams& params);
+Subject reduce(const ReduceParams& params);
+Subject arg_max(const ArgMaxParams& params, DataType index_type);
+
+Subject reshape(const ReshapeParams& params);
+Subject permute(const PermuteParams& params);
+Subject concat(const ConcatParams& params);
+Subject strided_slice(const StridedSliceParams& params);
+Subject pad(const PadParams& params);
+Subject batch_to_space(const BatchToSpaceParams& params);
+Subject space_to_batch(const SpaceToBatchParams& params);
+Subject depth_to_space(const DepthToSpaceParams& params);
+Subject space_to_depth(const SpaceToDepthParams& params);
+
+/// The output under test is the one numbered `part`.
+Subject split(const SplitParams& params, Index part);
+
+}  // namespace subject
+
+/// An enumerator's position, for a subject's name.
+template <class Enum>
+int number(Enum value) {
+  return static_cast<int>(value);
+}
+
+inline std::string describe(const Size2d& size) { return text(Indices{size.height, size.width}); }
+inline std::string describe(const Padding& p) { return text(Indices{p.top, p.bottom, p.left, p.right}); }
+inline std::string describe(const Clamp& clamp) { return text("[", clamp.lower, ", ", clamp.upper, "]"); }
+
+}  // namespace nnkern::test
