@@ -33,9 +33,9 @@ struct SpaceToDepthParams {
 
 namespace detail {
 
-inline Result<> check_block_divides(const char* op, Index block, const char* what, Index extent) {
-  if (extent < INT64_MAX && extent % block == 0) return {};
-  return invalid(op, ": a block of ", block, " does not divide ", what, " ", extent);
+inline Result<> check_block_divides(const char* op, Index side, const char* what, Index extent) {
+  if (extent < INT64_MAX && extent % side == 0) return {};
+  return invalid(op, ": a block of ", side, " does not divide ", what, " ", extent);
 }
 
 inline Result<Shape> batch_to_space_shape(Layout layout, const Shape& x, const BatchToSpaceParams& params) {
@@ -74,25 +74,25 @@ inline Result<Shape> space_to_batch_shape(Layout layout, const Shape& x, const S
 
 inline Result<Shape> depth_to_space_shape(Layout layout, const Shape& x, const DepthToSpaceParams& params) {
   const char* op = "depth_to_space";
-  const Index block = params.block_size;
+  const Index side = params.block_size;
   NNKERN_TRY(check_image(op, "x", layout, x));
-  NNKERN_TRY(check_bounded(op, "block_size", block));
+  NNKERN_TRY(check_bounded(op, "block_size", side));
   const ImageExtents in = image_extents(layout, x);
-  NNKERN_TRY(check_block_divides(op, block * block, "x's channel count", in.c));
-  const ImageExtents out{in.n, in.c / (block * block), size_product({in.h, block}),
-                         size_product({in.w, block})};
+  NNKERN_TRY(check_block_divides(op, side * side, "x's channel count", in.c));
+  const ImageExtents out{in.n, in.c / (side * side), size_product({in.h, side}),
+                         size_product({in.w, side})};
   return result_shape(op, out.in(layout), "x", x);
 }
 
 inline Result<Shape> space_to_depth_shape(Layout layout, const Shape& x, const SpaceToDepthParams& params) {
   const char* op = "space_to_depth";
-  const Index block = params.block_size;
+  const Index side = params.block_size;
   NNKERN_TRY(check_image(op, "x", layout, x));
-  NNKERN_TRY(check_bounded(op, "block_size", block));
+  NNKERN_TRY(check_bounded(op, "block_size", side));
   const ImageExtents in = image_extents(layout, x);
-  NNKERN_TRY(check_block_divides(op, block, "x's height", in.h));
-  NNKERN_TRY(check_block_divides(op, block, "x's width", in.w));
-  const ImageExtents out{in.n, size_product({in.c, block, block}), in.h / block, in.w / block};
+  NNKERN_TRY(check_block_divides(op, side, "x's height", in.h));
+  NNKERN_TRY(check_block_divides(op, side, "x's width", in.w));
+  const ImageExtents out{in.n, size_product({in.c, side, side}), in.h / side, in.w / side};
   return result_shape(op, out.in(layout), "x", x);
 }
 
