@@ -56,4 +56,23 @@ class Memory {
   Index size_ = 0;
 };
 
+/// Hands out aligned parts of one buffer. Without a buffer it only adds up their sizes.
+class Carver {
+ public:
+  explicit Carver(std::byte* buffer = nullptr) : buffer_(buffer) {}
+
+  template <class T = std::byte>
+  T* take(Index count) {
+    std::byte* part = buffer_ != nullptr ? buffer_ + size_ : nullptr;
+    size_ = size_sum(size_, aligned_size(size_product({count, Index{sizeof(T)}})));
+    return reinterpret_cast<T*>(part);
+  }
+
+  Index size() const { return size_; }
+
+ private:
+  std::byte* buffer_;
+  Index size_ = 0;
+};
+
 }  // namespace nnkern::detail

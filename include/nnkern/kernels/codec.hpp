@@ -1,0 +1,228 @@
+// Where types end: each becomes a load into float vectors and a store from them.
+//
+// Quantised values travel as "steps", `stored - zero_point`, which floats hold exactly. An operator folds
+// the scales into its own constants.
+#pragma once
+
+#include <cfloat>
+#include <limits>
+
+#include "nnkern/core/params.hpp"
+#include "nnkern/kernels/copy.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
+
+/// Signed and unsigned bytes share their kernels: flipping the top bit turns one into the other.
+enum class Storage : std::uint8_t { Float, Half, Quant8, Quant16 };
+
+constexpr Storage storage_of(DataType type) {
+  if (is_float(type)) return type == Float32 ? Storage::Float : Storage::Half;
+  return type == QSymm16 ? Storage::Quant16 : Storage::Quant8;
+}
+constexpr Index size_of(Storage storage) {
+  return storage == Storage::Float ? 4 : storage == Storage::Quant8 ? 1 : 2;
+}
+constexpr bool in_steps(Storage storage) { return storage >= Storage::Quant8; }
+
+/// A ratio of scales as a float. It becomes neither zero nor infinite, so that no product with it is NaN.
+inline float factor(double ratio) { return static_cast<float>(std::clamp<double>(ratio, FLT_MIN, FLT_MAX)); }
+
+/// How one tensor is stored, in scalars.
+struct Format {
+  Format() = default;
+  Format(DataType type, const Quantization& quantization, const Clamp& clamp = {})
+      : lower(clamp.lower), upper(clamp.upper) {
+    if (!is_quantized(type)) return;
+    scale = quantization.scales.empty() ? quantization.scale : 1;
+    flip = -lowest_stored(type);
+    zero = quantization.zero_point + flip;
+    const auto bound = [&](float real) {
+      return static_cast<float>(quantize_to(type, real, quantization.scale, quantization.zero_point) -
+                                quantization.zero_point);
+    };
+    lower = bound(lower);
+    upper = bound(upper);
+  }
+  explicit Format(const AnyConstView& view, const Clamp& clamp = {})
+      : Format(view.type(), view.quantization(), clamp) {}
+
+  double scale = 1;
+  std::int32_t flip = 0;    ///< XORed with a stored value, makes it unsigned
+  std::int32_t zero = 0;    ///< the zero point, made unsigned
+  float lower = -infinity;  ///< the clamp, in steps if quantised
+  float upper = infinity;
+};
+
+/// Four vectors: they narrow to one vector of bytes, and give the CPU four independent chains.
+inline constexpr int block_vectors = 4;
+inline constexpr Index block = block_vectors * lanes;
+
+struct Block {
+  F32 v[block_vectors];
+
+  NNKERN_INLINE F32 operator[](int i) const { return v[i]; }
+};
+
+/// The block of `f(0)` to `f(3)`.
+template <class F>
+NNKERN_INLINE Block make_block(const F& f) {
+  return {{f(0), f(1), f(2), f(3)}};
+}
+NNKERN_INLINE Block make_block(F32 all) { return {{all, all, all, all}}; }
+
+/// Combines all values with `f`, and leaves the result everywhere.
+template <class F>
+NNKERN_INLINE Block across_block(const Block& x, const F& f) {
+  return make_block(across_lanes(f(f(x[0], x[1]), f(x[2], x[3])), f));
+}
+
+template <Storage S>
+class Reader {
+ public:
+  static constexpr Index size = size_of(S);
+
+  NNKERN_INLINE explicit Reader(const Format& format = {})
+      : bits_(splat<I32>(0x4B000000 | format.flip)), zero_(0x1p23F + static_cast<float>(format.zero)) {}
+
+  /// Vector `i` from `from`.
+  NNKERN_INLINE F32 operator()(const Byte* from, Index i = 0) const {
+    from += i * lanes * size;
+    if constexpr (S == Storage::Float) return load<F32>(from);
+    if constexpr (S == Storage::Half) return load_halves(from);
+    // One XOR flips the sign and puts the value into the mantissa of 2^23.
+    return from_bits((S == Storage::Quant8 ? load_u8_as_i32(from) : load_u16_as_i32(from)) ^ bits_) - zero_;
+  }
+
+ private:
+  I32 bits_;
+  F32 zero_;
+};
+
+/// What a writer has to guard against. Each level costs an instruction or two for every vector.
+enum class Guard : std::uint8_t {
+  Range,  ///< floats are stored as they are; steps are finite or infinite, and saturate at the clamp
+  Clamp,  ///< floats are clamped too
+  Nan     ///< as `Range`, and steps may be NaN, which gives the zero point
+};
+
+template <Storage S, Guard G = Guard::Range>
+class Writer {
+ public:
+  static constexpr Index size = size_of(S);
+
+  NNKERN_INLINE explicit Writer(const Format& format = {})
+      : lower_(format.lower),
+        upper_(format.upper),
+        zero_(S == Storage::Quant8 ? cast<I32>(splat<I16>(format.zero))
+                                   : splat<I32>(format.zero - format.flip)),
+        flip_(splat<U8>(format.flip)) {}
+
+  NNKERN_INLINE void operator()(Byte* to, const Block& values) const {
+    if constexpr (in_steps(S)) {
+      const auto steps = [&](int i) NNKERN_LAMBDA {
+        const F32 x = clamped(values[i], lower_, upper_);
+        return round_to_int(G == Guard::Nan ? from_bits(to_bits(x) & is_number(x)) : x);
+      };
+      if constexpr (S == Storage::Quant8) {
+        store(to, narrow_to_u8(steps(0), steps(1), steps(2), steps(3), cast<I16>(zero_)) ^ flip_);
+      } else {
+        store(to, narrow_to_i16(steps(0) + zero_, steps(1) + zero_));
+        store(to + vector_bytes, narrow_to_i16(steps(2) + zero_, steps(3) + zero_));
+      }
+    } else {
+      NNKERN_UNROLL
+      for (int i = 0; i < block_vectors; ++i, to += lanes * size) {
+        const F32 x = G == Guard::Clamp ? clamped(values[i], lower_, upper_) : values[i];
+        S == Storage::Float ? store(to, x) : store_halves(to, x);
+      }
+    }
+  }
+
+ private:
+  F32 lower_;
+  F32 upper_;
+  I32 zero_;
+  U8 flip_;
+};
+
+/// `a * b`, never fused with a later sum where the bits of `S` are promised.
+template <Storage S>
+NNKERN_INLINE F32 times(F32 a, F32 b) {
+  if constexpr (S == Storage::Quant8) return settled(a * b);
+  return a * b;
+}
+
+/// `a * b + c`, likewise.
+template <Storage S>
+NNKERN_INLINE F32 times_plus(F32 a, F32 b, F32 c) {
+  if constexpr (S == Storage::Quant8) return settled(a * b) + c;
+  return multiply_add(a, b, c);
+}
+
+/// Applies a ratio of scales. Floats have none.
+template <Storage S>
+NNKERN_INLINE F32 scaled(F32 x, F32 ratio) {
+  if constexpr (in_steps(S)) return times<S>(x, ratio);
+  return x;
+}
+
+/// Rows of contiguous elements, from one buffer into another.
+struct Rows {
+  Byte* to;
+  Index to_stride;
+  const Byte* from;
+  Index from_stride;
+  Index count;
+  Index length;
+};
+
+/// Runs `f(to, from, column)`, which converts `Unit` elements, over all of `rows`.
+template <Index Unit, Index ToSize, Index FromSize, class F>
+NNKERN_INLINE void sweep(Rows rows, const F& f) {
+  const bool is_short = rows.length < Unit;
+  Byte in[Unit * FromSize];
+  Byte out[Unit * ToSize];
+  if (is_short) std::memset(in, 0, sizeof in);
+  for (Index r = 0; r < rows.count; ++r, rows.to += rows.to_stride, rows.from += rows.from_stride) {
+    if (is_short) [[unlikely]]
+      copy_bytes(in, rows.from, rows.length * FromSize);
+    Byte* to = is_short ? out : rows.to;
+    const Byte* from = is_short ? in : rows.from;
+    cover(std::max(rows.length, Unit), Unit,
+          [&](Index at) NNKERN_LAMBDA { f(to + at * ToSize, from + at * FromSize, at); });
+    if (is_short) [[unlikely]]
+      copy_bytes(rows.to, out, rows.length * ToSize);
+  }
+}
+
+/// Rows without gaps become one long row.
+NNKERN_INLINE Rows joined(Rows rows, Index to_size, Index from_size) {
+  if (rows.to_stride == rows.length * to_size && rows.from_stride == rows.length * from_size) {
+    rows.length *= std::exchange(rows.count, 1);
+  }
+  return rows;
+}
+
+using RowKernel = void (*)(const Rows&, const Format&);
+
+/// Stored values to floats, in steps if quantised.
+template <Storage S>
+NNKERN_KERNEL void decode_rows(const Rows& rows, const Format& format) {
+  const Reader<S> read(format);
+  sweep<lanes, 4, size_of(S)>(joined(rows, 4, size_of(S)), [&](Byte* to, const Byte* from, Index)
+                                                               NNKERN_LAMBDA { store(to, read(from)); });
+}
+
+/// The inverse, with the format's clamp.
+template <Storage S>
+NNKERN_KERNEL void encode_rows(const Rows& rows, const Format& format) {
+  const Writer<S, Guard::Clamp> write(format);
+  sweep<block, size_of(S), 4>(
+      joined(rows, size_of(S), 4), [&](Byte* to, const Byte* from, Index) NNKERN_LAMBDA {
+        write(to, make_block([&](int i) NNKERN_LAMBDA { return load<F32>(from + i * vector_bytes); }));
+      });
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,307 @@
+// The driver of every weighted sum: stage a region of the input, run the tiles over it, and finish
+// their sums while they are in the first-level cache.
+#pragma once
+
+#include "nnkern/kernels/conv_plan.hpp"
+
+namespace nnkern::detail {
+
+/// A finished part of an output image.
+struct Region {
+  Index batch;
+  Index row;
+  Index rows;
+  Index column;
+  Index columns;
+  Index channel;
+  Index channels;
+};
+
+/// Runs on the worker that finished the region, while that is still in its cache.
+using Epilogue = FunctionRef<void(const Region&)>;
+
+}  // namespace nnkern::detail
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct ConvJob {
+  const Filter* filter = nullptr;
+  Window vertical = {};
+  Window horizontal = {};
+  ConstImage x = {};
+  Image y = {};
+  Index joined_width = 0;  ///< the width that y had, if its rows were joined
+};
+
+/// One worker's share of a job.
+class ConvWorker {
+ public:
+  ConvWorker(const ConvJob& job, const ConvPlan& plan, Byte* memory)
+      : job_(job), plan_(plan), filter_(*job.filter), engine_(filter_.engine), tiles_(*engine_.tiles) {
+    Carver carver(memory);
+    scratch_ = plan.carve(carver);
+  }
+
+  Region run(Index task) {
+    const Index region = task / plan_.channel_parts;
+    Index rest = task;
+    const auto next = [&](Index parts, Index size, Index extent) {
+      const Index begin = parts == 1 ? 0 : rest % parts * size;
+      if (parts > 1) rest /= parts;
+      return Interval{begin, std::min(begin + size, extent)};
+    };
+    const Interval channels = next(plan_.channel_parts, plan_.channels, filter_.outputs);
+    group_ = next(filter_.groups, 1, filter_.groups).begin;
+    const Interval columns = next(plan_.column_parts, plan_.columns, job_.y.width);
+    const Interval rows = next(plan_.row_parts, plan_.rows, job_.y.height);
+    if (tiles_.depthwise || region != staged_region_) {
+      locate_input(rest, rows, columns, channels);
+      if (filter_.term_weights != nullptr) find_terms(rows.count() * columns.count());
+    }
+    staged_region_ = region;
+    compute(rest, rows, columns, channels);
+    return {rest,
+            rows.begin,
+            rows.count(),
+            columns.begin,
+            columns.count(),
+            group_ * filter_.outputs + channels.begin,
+            channels.count()};
+  }
+
+ private:
+  /// Points `input_`, the pixels and the taps at the caller's image if the tiles can read it, or at a copy.
+  void locate_input(Index n, Interval rows, Interval columns, Interval channels) {
+    const ConstImage& x = job_.x;
+    const Interval read =
+        tiles_.depthwise ? channels : Interval{group_ * filter_.inputs, (group_ + 1) * filter_.inputs};
+    const Index pixel = plan_.pixel_bytes(channels.count());
+    const Index run = filter_.joined ? filter_.width * filter_.inputs : filter_.inputs;
+    const bool direct = engine_.widen_input == nullptr && x.channel_stride == x.size && filter_.taps > 0 &&
+                        (tiles_.depthwise ? pixel == read.count() * x.size : run % tiles_.word == 0) &&
+                        (run == filter_.inputs || x.pixel_stride == pixel) &&
+                        !plan_.down.padded(rows, x.height) && !plan_.across.padded(columns, x.width);
+    const Window& v = plan_.down.window;
+    const Window& h = plan_.across.window;
+    if (direct) {
+      input_ = x.at(n, v.origin(rows.begin), h.origin(columns.begin), read.begin);
+      tabulate(scratch_.pixels, rows.count(), v.stride * x.row_stride, columns.count(),
+               h.stride * x.pixel_stride);
+      return tabulate_taps(v.dilation * x.row_stride, h.dilation * x.pixel_stride);
+    }
+    const Stager stager{plan_.down,    plan_.across,         engine_.widen_input,
+                        filter_.input, tiles_.element_bytes, filter_.padding};
+    if (filter_.taps > 0) stager(x, n, rows, columns, read, scratch_.staged, pixel, scratch_.raw);
+    input_ = scratch_.staged;
+    const Index row = plan_.across.length(columns.count()) * pixel;
+    tabulate(scratch_.pixels, rows.count(), plan_.down.output_step() * row, columns.count(),
+             plan_.across.output_step() * pixel);
+    tabulate_taps(plan_.down.tap_step() * row, plan_.across.tap_step() * pixel);
+  }
+
+  static void tabulate(Index* table, Index rows, Index row_step, Index columns, Index column_step) {
+    for (Index r = 0; r < rows; ++r) {
+      for (Index c = 0; c < columns; ++c) *table++ = r * row_step + c * column_step;
+    }
+  }
+
+  void tabulate_taps(Index row_step, Index column_step) const {
+    tabulate(scratch_.taps, filter_.height, row_step, filter_.joined ? 1 : filter_.width, column_step);
+    scratch_.taps[filter_.taps] = 0;  // the partner of an odd last tap, whose weights are zero
+  }
+
+  /// The weights' zero point times the sum of each pixel's window.
+  void find_terms(Index pixels) const {
+    const Byte* zeros = filter_.bias + 4 * filter_.groups * filter_.outputs;
+    multiply(tiles_,
+             {input_, scratch_.pixels, pixels, scratch_.taps, filter_.steps, filter_.words,
+              filter_.term_weights, 0, 0, zeros, scratch_.terms, term_bytes},
+             nr / 2, false);
+  }
+
+  void compute(Index n, Interval rows, Interval columns, Interval channels) const {
+    const Image& y = job_.y;
+    const Index pixels = rows.count() * columns.count();
+    const Index line = y.row_stride == columns.count() * y.pixel_stride ? pixels : columns.count();
+    const bool widen = filter_.compact && pixels > most_compact_pixels;
+    for (Index first = channels.begin; first < channels.end; first += plan_.channel_block) {
+      Part part{.channel = group_ * filter_.outputs + first,
+                .channels = std::min(plan_.channel_block, channels.end - first),
+                .compact = filter_.compact && !widen};
+      part.padded = round_up(part.channels, part.compact ? tiles_.panel : tiles_.panel / 2);
+      for (int limb = 0; limb < filter_.limbs; ++limb) {
+        part.weights[limb] = filter_.panel(limb, group_, first);
+        if (!widen) continue;
+        const Index elements = ceil_div(part.channels, nr) * filter_.panel_elements;
+        Byte* widened = scratch_.weights + limb * elements * tiles_.element_bytes;
+        Format format = filter_.limb_format[to_size(limb)];
+        format.flip = 0;
+        engine_.widen_weights({widened, 0, part.weights[limb], 0, 1, elements}, format);
+        part.weights[limb] = widened;
+      }
+      TileJob job{input_ + (tiles_.depthwise ? (first - channels.begin) * tiles_.element_bytes : 0),
+                  nullptr,
+                  0,
+                  scratch_.taps,
+                  filter_.steps,
+                  filter_.words,
+                  part.weights[0],
+                  filter_.panel_bytes * (widen ? 2 : 1),
+                  0,
+                  filter_.bias + 4 * part.channel,
+                  nullptr,
+                  0,
+                  {filter_.output.lower, filter_.output.upper},
+                  filter_.limb_format[0].zero};
+      const bool contiguous = y.channel_stride == y.size;
+      const bool in_place = engine_.encode == nullptr && contiguous && part.padded == part.channels;
+      // Transposes want longer runs of pixels, in whole vectors.
+      Index chunk = in_place ? line : (contiguous ? near_sums / 2 : near_sums) / part.padded;
+      const Index tall = tiles_.height;
+      if (chunk < line)
+        chunk -= chunk % (tall * (contiguous || chunk < tall * 8 ? 1 : chunk < tall * 16 ? 8 : 16));
+      for (Index start = 0, row = rows.begin; start < pixels; start += line, ++row) {
+        for (Index at = 0; at < line; at += job.rows) {
+          job.pixels = scratch_.pixels + start + at;
+          if (filter_.term_weights != nullptr) job.terms = scratch_.terms + (start + at) * term_bytes;
+          job.rows = std::min(chunk, line - at);
+          // The last chunk is kept long enough for its tiles and transposes.
+          if (const Index left = line - at; left > chunk && left < chunk + chunk / 2)
+            job.rows = round_up(left / 2, tall);
+          Byte* to = y.at(n, row, columns.begin, part.channel) + at * y.pixel_stride;
+          job.sums = in_place ? to : scratch_.sums;
+          job.sums_stride = in_place ? y.pixel_stride : part.padded * 4;
+          filter_.wide ? multiply_wide(job, part) : multiply(tiles_, job, part.channels, part.compact);
+          if (!in_place) finish(to, job.rows, part);
+        }
+      }
+    }
+  }
+
+  /// A block of output channels.
+  struct Part {
+    Index channel = 0;
+    Index channels = 0;
+    Index padded = 0;  ///< as many as the tiles write
+    bool compact = false;
+    const Byte* weights[2] = {};
+  };
+
+  /// Sums as many products at a time as int32 holds, adds those up in int64, and leaves scaled floats.
+  void multiply_wide(const TileJob& job, const Part& part) const {
+    const Index row_bytes = part.padded * 8;
+    copy_rows({scratch_.totals, row_bytes, 8},
+              {reinterpret_cast<const Byte*>(filter_.wide_bias + part.channel), 0, 8}, job.rows, row_bytes);
+    const Index words = std::min(job.words, filter_.safe_words);
+    const Index taps = filter_.safe_words / std::max<Index>(words, 1);
+    const Index word_bytes = tiles_.word * tiles_.element_bytes;
+    for (int limb = 0; limb < filter_.limbs; ++limb) {
+      for (Index tap = 0; tap < job.tap_count; tap += taps) {
+        for (Index word = 0; word < job.words; word += words) {
+          TileJob piece = job;
+          piece.input += word * word_bytes;
+          piece.taps += tap * (tiles_.depthwise ? tiles_.word : 1);
+          piece.tap_count = std::min(taps, job.tap_count - tap);
+          piece.words = std::min(words, job.words - word);
+          piece.weights = part.weights[limb] +
+                          (tap * job.words + word) * tiles_.panel * word_bytes / (part.compact ? 2 : 1);
+          piece.weight_zero = filter_.limb_format[to_size(limb)].zero;
+          multiply(tiles_, piece, part.channels, part.compact);
+          add_to_totals(scratch_.totals, job.sums, job.rows * part.padded, 8 * limb);
+        }
+      }
+    }
+    for (Index row = 0; row < job.rows; ++row) {
+      scale_totals(job.sums + row * job.sums_stride, scratch_.totals + row * row_bytes,
+                   filter_.multipliers + part.channel, part.padded);
+    }
+  }
+
+  void finish(Byte* to, Index pixels, const Part& part) const {
+    const Image& y = job_.y;
+    Rows rows{to, y.pixel_stride, scratch_.sums, part.padded * 4, pixels, part.channels};
+    if (engine_.encode != nullptr) {
+      if (y.channel_stride != y.size) {
+        rows.to = scratch_.outputs;
+        rows.to_stride = part.channels * y.size;
+      }
+      if (engine_.requantize != nullptr && !filter_.wide) {
+        engine_.requantize(rows, {filter_.multipliers, y.channels}, part.channel, filter_.output);
+      } else {
+        engine_.encode(rows, filter_.output);
+      }
+      if (rows.to == to) return;
+      rows.from = rows.to;
+      rows.from_stride = rows.to_stride;
+    }
+    copy_grid({to, y.pixel_stride, y.channel_stride}, {rows.from, rows.from_stride, y.size}, pixels,
+              part.channels, y.size);
+  }
+
+  const ConvJob& job_;
+  const ConvPlan& plan_;
+  const Filter& filter_;
+  const Engine& engine_;
+  const Tiles& tiles_;
+  ConvScratch scratch_;
+  const Byte* input_ = nullptr;
+  Index group_ = 0;
+  Index staged_region_ = -1;
+};
+
+/// Whether each output pixel reads just the input pixel in its place, so that rows may be joined.
+inline bool is_pointwise(const Window& vertical, const Window& horizontal) {
+  const auto plain = [](const Window& w) { return w.kernel == 1 && w.stride == 1 && w.before == 0; };
+  return plain(vertical) && plain(horizontal);
+}
+
+/// Scratch for an output of this size, with any strides.
+inline Index conv_scratch_bytes(const Filter& filter, const Window& vertical, const Window& horizontal,
+                                Index batch, Index height, Index width, int threads) {
+  if (batch == 0 || height == 0 || width == 0 || filter.outputs == 0) return 0;
+  const auto bytes = [&](Index rows, Index columns) {
+    return ConvPlan(filter, vertical, horizontal, batch, rows, columns, threads).bytes();
+  };
+  return std::max(bytes(height, width), is_pointwise(vertical, horizontal) ? bytes(1, height * width) : 0);
+}
+
+/// Joins the rows of a pointwise job where both images allow it, and plans it. The output is not empty.
+inline ConvPlan plan_conv(ConvJob& job, int threads) {
+  const auto dense_rows = [&](const auto& image) {
+    return image.height == job.y.height && image.width == job.y.width &&
+           image.row_stride == image.width * image.pixel_stride;
+  };
+  if (is_pointwise(job.vertical, job.horizontal) && dense_rows(job.x) && dense_rows(job.y)) {
+    job.joined_width = job.y.width;
+    job.x.width = job.y.width *= job.y.height;
+    job.x.height = job.y.height = 1;
+  }
+  return {*job.filter, job.vertical, job.horizontal, job.y.batch, job.y.height, job.y.width, threads};
+}
+
+/// Hands the epilogue a region of joined rows as up to three rectangles.
+inline void report(const Epilogue& epilogue, Region region, Index joined_width) {
+  if (joined_width == 0) return epilogue(region);
+  for (Index at = region.column, end = at + region.columns; at < end; at += region.rows * region.columns) {
+    region.row = at / joined_width;
+    region.column = at % joined_width;
+    region.columns = std::min(joined_width - region.column, end - at);
+    region.rows = region.columns == joined_width ? (end - at) / joined_width : 1;
+    epilogue(region);
+  }
+}
+
+/// `scratch` holds `plan.bytes()`.
+inline void run_conv(const ConvJob& job, const ConvPlan& plan, Byte* scratch, const ContextRef& context,
+                     const Epilogue* epilogue = nullptr) {
+  const Index worker_bytes = plan.workers > 1 ? plan.worker_bytes() : 0;
+  run_workers(context, plan.workers, plan.tasks, [&](TaskQueue& queue, int worker) {
+    ConvWorker share(job, plan, scratch + worker * worker_bytes);
+    for (Index task = 0; queue.claim(task);) {
+      const Region region = share.run(task);
+      if (epilogue != nullptr) report(*epilogue, region, job.joined_width);
+    }
+  });
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

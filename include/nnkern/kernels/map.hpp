@@ -1,0 +1,215 @@
+// Element-wise work. A kernel is one loop over whole, contiguous blocks; this driver makes every rank,
+// stride, broadcast and tail look like that.
+#pragma once
+
+#include "nnkern/kernels/codec.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// The output and up to four inputs.
+inline constexpr std::size_t map_operands = 5;
+
+struct MapRun {
+  Byte* to;
+  const Byte* from[map_operands - 1];
+  Index step[map_operands - 1];  ///< bytes from one block to the next; 0 repeats a block
+  Index blocks;
+};
+
+/// What kernels are told. Each gives `k` and `n` its own meaning.
+struct MapArguments {
+  Format y = {};
+  Format a = {};
+  Format b = {};
+  std::array<float, 4> k = {};
+  std::array<std::int32_t, 5> n = {};
+  const std::uint8_t* table = nullptr;
+};
+
+using MapKernel = void (*)(const MapRun&, const MapArguments&);
+
+/// Stores `f(vector number, address of each input's block...)` through `write`.
+template <int Inputs, class W, class F>
+NNKERN_INLINE void map_blocks(MapRun run, const W& write, const F& f) {
+  for (; run.blocks > 0; --run.blocks, run.to += block * W::size) {
+    write(run.to, make_block([&](int i) NNKERN_LAMBDA { return f(i, run.from); }));
+    NNKERN_UNROLL
+    for (int k = 0; k < Inputs; ++k) run.from[k] += run.step[k];
+  }
+}
+
+/// Stores `f(block of bytes)`, for one input.
+template <class F>
+NNKERN_INLINE void map_bytes(MapRun run, const F& f) {
+  for (; run.blocks > 0; --run.blocks, run.to += block, run.from[0] += run.step[0])
+    store(run.to, f(load<U8>(run.from[0])));
+}
+
+/// What a typed view holds, for as long as that lives.
+inline const AnyConstView& untyped(const AnyConstView& view) { return view; }
+
+class Map {
+ public:
+  /// Inputs broadcast to the output's shape. `cost` is the kernel's cycles for a block.
+  Map(const AnyView& y, std::initializer_list<const AnyConstView*> inputs, MapKernel kernel,
+      const MapArguments& arguments, Index cost)
+      : kernel_(kernel), arguments_(arguments), cost_(cost), to_(static_cast<Byte*>(y.data())) {
+    std::array<const AnyConstView*, map_operands> views{&y};
+    for (const AnyConstView* input : inputs) views[operands_++] = input;
+    for (std::size_t k = 0; k < operands_; ++k) {
+      data_[k] = static_cast<const Byte*>(views[k]->data());
+      size_[k] = element_size(views[k]->type());
+      in_place_ = in_place_ || (k > 0 && data_[k] == to_);
+    }
+    for (int axis = y.rank() - 1; axis >= 0; --axis) {
+      Offsets stride{};
+      for (std::size_t k = 0; k < operands_; ++k) {
+        const int own = axis - (y.rank() - views[k]->rank());
+        if (own >= 0 && views[k]->shape()[own] != 1) stride[k] = byte_stride(*views[k], own);
+      }
+      outer_.wrap(y.shape()[axis], stride);
+    }
+  }
+
+  void run(const ContextRef& context) {
+    const Index elements = outer_.count();
+
+    outer_.simplify();
+    columns_ = outer_.take(0);
+    // An input that lies the other way round is transposed tile by tile.
+    int other = outer_.rank();
+    for (std::size_t k = 1; k < operands_ && other == outer_.rank(); ++k) {
+      if (columns_.stride[k] != 0) other = outer_.find(k, size_[k]);
+    }
+    const bool crossed = other < outer_.rank();
+    rows_ = outer_.take(crossed ? other : 0);
+    const int workers = workers_for(context.threads(), elements / block * cost_);
+    choose_tile(crossed, workers);
+    const Index across = ceil_div(columns_.extent, tile_columns_);
+    const Index down = ceil_div(rows_.extent, tile_rows_);
+    run_ranges(context, workers, outer_.count() * down * across, [&](Index begin, Index end, int /*worker*/) {
+      Stage stage;
+      Index column = begin % across;
+      Index row = begin / across % down;
+      Index grid = begin / across / down;
+      for (Offsets at = outer_.offsets(grid); begin < end; ++begin) {
+        tile(stage, at, row * tile_rows_, column * tile_columns_);
+        if (++column < across) continue;
+        column = 0;
+        if (++row < down) continue;
+        row = 0;
+        if (begin + 1 < end) at = outer_.offsets(++grid);
+      }
+    });
+  }
+
+ private:
+  using Offsets = Nest<map_operands>::Offsets;
+  static constexpr Index capacity = 1024;  ///< elements of a staged tile
+
+  /// Copies of the operands that are not contiguous. A broadcast operand is copied once and used again.
+  struct Stage {
+    Stage() {}  // NOLINT(modernize-use-equals-default): leaves the buffers uninitialised
+    alignas(alignment) Byte buffer[map_operands][capacity * 4];
+    const Byte* source[map_operands] = {};
+    Index rows[map_operands] = {};
+    Index columns[map_operands] = {};
+  };
+
+  void choose_tile(bool crossed, int workers) {
+    bool direct = columns_.stride[0] == size_[0];
+    for (std::size_t k = 1; k < operands_; ++k) {
+      direct = direct && (columns_.stride[k] == size_[k] || columns_.stride[k] == 0);
+    }
+    tile_rows_ = 1;
+    if (direct && columns_.extent > capacity / 4) {
+      tile_columns_ = workers > 1 ? 16 * capacity : columns_.extent;
+      return;
+    }
+    // Short rows run several at a time, as one list that is a whole number of blocks if it can be.
+    tile_columns_ =
+        std::min(columns_.extent, crossed ? capacity / std::min<Index>(rows_.extent, 32) : capacity);
+    tile_rows_ = capacity / tile_columns_;
+    const Index whole = block / std::min(block, tile_columns_ & -tile_columns_);
+    if (tile_rows_ > whole) tile_rows_ -= tile_rows_ % whole;
+  }
+
+  void tile(Stage& stage, const Offsets& at, Index row, Index column) const {
+    const Index rows = std::min(tile_rows_, rows_.extent - row);
+    const Index columns = std::min(tile_columns_, columns_.extent - column);
+    const auto offset = [&](std::size_t k) {
+      return at[k] + row * rows_.stride[k] + column * columns_.stride[k];
+    };
+    const auto flat = [&](std::size_t k) {
+      return columns_.stride[k] == size_[k] && (rows == 1 || rows_.stride[k] == columns * size_[k]);
+    };
+    MapRun run;
+    for (std::size_t k = 1; k < operands_; ++k) {
+      const Byte* from = data_[k] + offset(k);
+      const bool scalar = columns_.stride[k] == 0 && (rows == 1 || rows_.stride[k] == 0);
+      run.step[k - 1] = scalar ? 0 : block * size_[k];
+      run.from[k - 1] = flat(k) ? from : stage.buffer[k];
+      const Index staged_rows = scalar ? 1 : rows;
+      const Index staged_columns = scalar ? block : columns;
+      if (flat(k) ||
+          (stage.source[k] == from && stage.rows[k] >= staged_rows && stage.columns[k] == staged_columns)) {
+        continue;
+      }
+      copy_grid({stage.buffer[k], staged_columns * size_[k], size_[k]},
+                {from, rows_.stride[k], columns_.stride[k]}, staged_rows, staged_columns, size_[k]);
+      stage.source[k] = from;
+      stage.rows[k] = staged_rows;
+      stage.columns[k] = staged_columns;
+    }
+    run.to = flat(0) ? to_ + offset(0) : stage.buffer[0];
+    list(run, rows * columns);
+    if (flat(0)) return;
+    copy_grid({to_ + offset(0), rows_.stride[0], columns_.stride[0]},
+              {stage.buffer[0], columns * size_[0], size_[0]}, rows, columns, size_[0]);
+  }
+
+  void list(MapRun run, Index count) const {
+    run.blocks = count / block;
+    kernel_(run, arguments_);
+    const Index tail = count % block;
+    if (tail == 0) return;
+    // The last block steps back over finished elements, unless they are gone or too few.
+    const bool overlap = run.blocks > 0 && !in_place_;
+    const Index first = count - (overlap ? block : tail);
+    alignas(alignment) Byte padded[map_operands][block * 4];
+    for (std::size_t k = 1; k < operands_; ++k) {
+      if (run.step[k - 1] == 0) continue;
+      run.from[k - 1] += first * size_[k];
+      if (overlap) continue;
+      std::memset(padded[k], 0, sizeof padded[k]);
+      copy_bytes(padded[k], std::exchange(run.from[k - 1], padded[k]), tail * size_[k]);
+    }
+    Byte* to = run.to + first * size_[0];
+    run.to = overlap ? to : padded[0];
+    run.blocks = 1;
+    kernel_(run, arguments_);
+    if (!overlap) copy_bytes(to, padded[0], tail * size_[0]);
+  }
+
+  MapKernel kernel_;
+  const MapArguments& arguments_;
+  Index cost_;
+  Byte* to_;
+  std::size_t operands_ = 1;
+  std::array<const Byte*, map_operands> data_{};
+  Offsets size_{};
+  bool in_place_ = false;
+  Nest<map_operands> outer_;
+  Nest<map_operands>::Axis rows_{};
+  Nest<map_operands>::Axis columns_{};
+  Index tile_rows_ = 1;
+  Index tile_columns_ = 1;
+};
+
+[[gnu::noinline]] inline void map(const AnyView& y, std::initializer_list<const AnyConstView*> inputs,
+                                  MapKernel kernel, const MapArguments& arguments, const ContextRef& context,
+                                  Index cost = 12) {
+  if (y.shape().elements() > 0) Map(y, inputs, kernel, arguments, cost).run(context);
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

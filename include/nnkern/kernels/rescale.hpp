@@ -1,0 +1,27 @@
+// The same real values in another type or quantisation.
+#pragma once
+
+#include "nnkern/kernels/map.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// `k[0]` is the ratio of the scales.
+template <Storage From, Storage To>
+NNKERN_KERNEL void rescale_kernel(const MapRun& run, const MapArguments& arguments) {
+  const Reader<From> read(arguments.a);
+  const F32 ratio(arguments.k[0]);
+  const Writer<To, in_steps(From) ? Guard::Range : Guard::Nan> write(arguments.y);
+  map_blocks<1>(run, write, [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+    return in_steps(From) || in_steps(To) ? read(from[0], i) * ratio : read(from[0], i);
+  });
+}
+
+/// The clamp counts only for a quantised y.
+template <Storage From, Storage To>
+void rescale(const AnyConstView& x, const AnyView& y, const ContextRef& context, const Clamp& clamp = {}) {
+  MapArguments arguments{Format(y, clamp), Format(x)};
+  arguments.k[0] = factor(arguments.a.scale / arguments.y.scale);
+  map(y, {&x}, rescale_kernel<From, To>, arguments, context, 6);
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,122 @@
+// add, sub, mul, div, maximum, minimum and squared_difference.
+#pragma once
+
+#include "nnkern/core/view.hpp"
+#include "nnkern/kernels/map.hpp"
+#include "nnkern/spec/elementwise.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+enum class Arithmetic : std::uint8_t { Add, Sub, Mul, Div, Maximum, Minimum, SquaredDifference };
+
+/// Quantised values combine in steps of a: `k[0]` brings b to those, and `k[1]` the result to steps of y.
+/// With equal scales, terms therefore cancel exactly.
+template <Storage S, Arithmetic Op, Guard G>
+NNKERN_KERNEL void arithmetic_kernel(const MapRun& run, const MapArguments& arguments) {
+  using enum Arithmetic;
+  const Reader<S> read_a(arguments.a);
+  const Reader<S> read_b(arguments.b);
+  const F32 ratio(arguments.k[0]);
+  const F32 scale(arguments.k[1]);
+  const auto combine = [&](F32 a, F32 b) NNKERN_LAMBDA {
+    if constexpr (Op == Mul) return a * b;
+    if constexpr (Op == Div) return divide(a, b);
+    if constexpr (Op == Maximum) return in_steps(S) ? at_least(a, b * ratio) : maximum(a, b);
+    if constexpr (Op == Minimum) return in_steps(S) ? at_most(a, b * ratio) : minimum(a, b);
+    const F32 sum = in_steps(S) ? times_plus<S>(b, ratio, a) : Op == Add ? a + b : a - b;
+    return Op == SquaredDifference ? sum * sum : sum;
+  };
+  map_blocks<2>(run, Writer<S, G>(arguments.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+    return scaled<S>(combine(read_a(from[0], i), read_b(from[1], i)), scale);
+  });
+}
+
+/// `kernels` are those without and with a clamp.
+inline Result<> run_arithmetic(const char* name, Arithmetic op, const std::array<MapKernel, 2>& kernels,
+                               const AnyConstView& a, const AnyConstView& b, const AnyView& y,
+                               const ArithmeticParams& params, const ContextRef& context) {
+  using enum Arithmetic;
+  NNKERN_TRY(check_arithmetic(name, a, b, y, params));
+  // The larger scale goes first, so that no sum overflows on the way.
+  const bool swap = op != Div && a.quantization().scale < b.quantization().scale;
+  MapArguments arguments{Format(y, params.clamp), Format(swap ? b : a), Format(swap ? a : b)};
+  const double first = arguments.a.scale;
+  const double second = arguments.b.scale;
+  const double unit = op == Mul                 ? first * second
+                      : op == Div               ? first / second
+                      : op == SquaredDifference ? first * first
+                                                : first;
+  arguments.k = {factor(second / first), factor(unit / arguments.y.scale)};
+  if (op == Sub || op == SquaredDifference) arguments.k[0] = -arguments.k[0];
+  if (op == Sub && swap) arguments.k[1] = -arguments.k[1];
+  map(y, {swap ? &b : &a, swap ? &a : &b}, kernels[params.clamp == Clamp{} ? 0 : 1], arguments, context);
+  return {};
+}
+
+template <Arithmetic Op, DataType D>
+Result<> arithmetic(const char* name, const ConstView<D>& a, const ConstView<D>& b, const View<D>& y,
+                    const ArithmeticParams& params, const ContextRef& context) {
+  constexpr Storage s = storage_of(D);
+  constexpr Arithmetic op = in_steps(s) && Op == Arithmetic::Sub ? Arithmetic::Add : Op;
+  constexpr Guard plain = in_steps(s) && Op == Arithmetic::Div ? Guard::Nan : Guard::Range;
+  constexpr Guard clamped = in_steps(s) ? plain : Guard::Clamp;
+  return run_arithmetic(name, Op, {arithmetic_kernel<s, op, plain>, arithmetic_kernel<s, op, clamped>}, a, b,
+                        y, params, context);
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
+
+// a and b broadcast as in NumPy, and each tensor has its own quantisation. y may be a or b.
+namespace nnkern::inline NNKERN_ISA {
+
+/// `a + b`.
+template <DataType D>
+Result<> add(const ConstView<D>& a, const ConstView<D>& b, const View<D>& y,
+             const ArithmeticParams& params = {}, detail::ContextRef context = {}) {
+  return detail::arithmetic<detail::Arithmetic::Add>("add", a, b, y, params, context);
+}
+
+/// `a - b`.
+template <DataType D>
+Result<> sub(const ConstView<D>& a, const ConstView<D>& b, const View<D>& y,
+             const ArithmeticParams& params = {}, detail::ContextRef context = {}) {
+  return detail::arithmetic<detail::Arithmetic::Sub>("sub", a, b, y, params, context);
+}
+
+/// `a * b`.
+template <DataType D>
+Result<> mul(const ConstView<D>& a, const ConstView<D>& b, const View<D>& y,
+             const ArithmeticParams& params = {}, detail::ContextRef context = {}) {
+  return detail::arithmetic<detail::Arithmetic::Mul>("mul", a, b, y, params, context);
+}
+
+/// `a / b`. A quantised `x / 0` saturates, and `0 / 0` gives the zero point.
+template <DataType D>
+Result<> div(const ConstView<D>& a, const ConstView<D>& b, const View<D>& y,
+             const ArithmeticParams& params = {}, detail::ContextRef context = {}) {
+  return detail::arithmetic<detail::Arithmetic::Div>("div", a, b, y, params, context);
+}
+
+/// The larger, or NaN if either is.
+template <DataType D>
+Result<> maximum(const ConstView<D>& a, const ConstView<D>& b, const View<D>& y,
+                 const ArithmeticParams& params = {}, detail::ContextRef context = {}) {
+  return detail::arithmetic<detail::Arithmetic::Maximum>("maximum", a, b, y, params, context);
+}
+
+/// The smaller, or NaN if either is.
+template <DataType D>
+Result<> minimum(const ConstView<D>& a, const ConstView<D>& b, const View<D>& y,
+                 const ArithmeticParams& params = {}, detail::ContextRef context = {}) {
+  return detail::arithmetic<detail::Arithmetic::Minimum>("minimum", a, b, y, params, context);
+}
+
+/// `(a - b)^2`.
+template <DataType D>
+Result<> squared_difference(const ConstView<D>& a, const ConstView<D>& b, const View<D>& y,
+                            const ArithmeticParams& params = {}, detail::ContextRef context = {}) {
+  return detail::arithmetic<detail::Arithmetic::SquaredDifference>("squared_difference", a, b, y, params,
+                                                                   context);
+}
+
+}  // namespace nnkern::inline NNKERN_ISA

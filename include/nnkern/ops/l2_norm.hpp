@@ -1,0 +1,47 @@
+// l2_norm.
+#pragma once
+
+#include "nnkern/core/view.hpp"
+#include "nnkern/kernels/lines.hpp"
+#include "nnkern/spec/norm.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// `k[0]` is epsilon, in squared steps of x.
+template <Storage S>
+NNKERN_KERNEL void l2_norm_lines(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
+  const Writer<S, Guard::Nan> write(arguments.y);
+  const F32 least(static_cast<float>(std::min<double>(arguments.k[0], FLT_MAX)));
+  const F32 to_steps(factor(1 / arguments.y.scale));
+  const auto gain = [&](F32 sum)
+                        NNKERN_LAMBDA { return divide(to_steps, square_root(at_least(sum, least))); };
+  for (Line<S> line(lines, begin, arguments.x); begin < end; ++begin) {
+    line.next();
+    Total total;
+    line.template sum<true>(total);
+    const Block sums = total.rounded(lines.along);
+    const Block gains = lines.along ? make_block(gain(sums[0]))
+                                    : make_block([&](int i) NNKERN_LAMBDA { return gain(sums[i]); });
+    line.transform(write, [&](int i, F32 x, Index) NNKERN_LAMBDA { return x * gains[i]; });
+  }
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
+
+namespace nnkern::inline NNKERN_ISA {
+
+/// `x / sqrt(max(sum of x^2 along the axis, epsilon))`. May run in place.
+template <DataType D>
+Result<> l2_norm(const ConstView<D>& x, const View<D>& y, const L2NormParams& params = {},
+                 detail::ContextRef context = {}) {
+  using namespace detail;
+  NNKERN_TRY(check_l2_norm(x, y, params));
+  if (y.shape().elements() == 0) return {};
+  LineArguments arguments{Format(y), Format(x)};
+  arguments.k[0] = params.epsilon / (arguments.x.scale * arguments.x.scale);
+  run_lines({x, 1U << normal_axis(params.axis, x.rank()), y}, l2_norm_lines<storage_of(D)>, arguments,
+            context, 10);
+  return {};
+}
+
+}  // namespace nnkern::inline NNKERN_ISA

@@ -1,0 +1,18 @@
+// permute.
+#pragma once
+
+#include "nnkern/kernels/copy.hpp"
+#include "nnkern/spec/movement.hpp"
+
+namespace nnkern::inline NNKERN_ISA {
+
+/// Copies x so that axis i of y is axis `order[i]` of x. A view's `permute` does that without a copy.
+inline Result<> permute(const AnyConstView& x, const AnyView& y, const PermuteParams& params,
+                        detail::ContextRef context = {}) {
+  using namespace detail;
+  NNKERN_TRY(check_permute(x, y, params));
+  copy_view(x.permute(params.order), y, context);
+  return {};
+}
+
+}  // namespace nnkern::inline NNKERN_ISA

@@ -1,0 +1,29 @@
+// reduce.
+#pragma once
+
+#include "nnkern/core/view.hpp"
+#include "nnkern/kernels/reduce.hpp"
+#include "nnkern/spec/reduce.hpp"
+
+namespace nnkern::inline NNKERN_ISA {
+
+/// The mean, sum, maximum or minimum over some axes. NaN propagates.
+template <DataType D>
+Result<> reduce(const ConstView<D>& x, const View<D>& y, const ReduceParams& params = {},
+                detail::ContextRef context = {}) {
+  using namespace detail;
+  NNKERN_TRY(check_reduce(x, y, params));
+  if (y.shape().elements() == 0) return {};
+  constexpr Storage s = storage_of(D);
+  const Lines lines = reduced_lines(x, reduced_axes(params, x.rank()), y);
+  LineArguments arguments{Format(y), Format(x)};
+  arguments.k[0] = arguments.x.scale / arguments.y.scale;
+  if (params.function == ReduceFunction::Mean) arguments.k[0] /= static_cast<double>(lines.length);
+  const LineKernel kernel = params.function == ReduceFunction::Max   ? extreme_lines<s, true>
+                            : params.function == ReduceFunction::Min ? extreme_lines<s, false>
+                                                                     : sum_lines<s, false>;
+  run_lines(lines, kernel, arguments, context, 4);
+  return {};
+}
+
+}  // namespace nnkern::inline NNKERN_ISA

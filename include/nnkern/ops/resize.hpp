@@ -1,0 +1,134 @@
+// resize.
+#pragma once
+
+#include "nnkern/core/view.hpp"
+#include "nnkern/kernels/resample.hpp"
+#include "nnkern/spec/resize.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+inline ResampleAxis resample_axis(Index in, Index out, const ResizeParams& params) {
+  const bool blends = params.method == ResizeMethod::Bilinear;
+  // Everything is doubled, so that halves are whole. The nearest input is half a step on, rounded down.
+  if (params.coordinates == ResizeCoordinates::Asymmetric) return {in, 0, out, in, blends};
+  if (params.coordinates == ResizeCoordinates::HalfPixel)
+    return {2 * in, blends ? in - out : in, 2 * out, in, blends};
+  return {2 * (in - 1), blends ? 0 : out - 1, std::max<Index>(2 * (out - 1), 1), in, blends};
+}
+
+/// One worker's tables and rows. Their sizes are fixed, and tiles are cut to fit.
+struct ResizeScratch {
+  static constexpr Index capacity = 2048;  ///< values of a row: two such stay in the first-level cache
+  static constexpr Index most_rows = 128;
+  static constexpr Index room = capacity + block;
+
+  /// Fills the tables for a tile.
+  ResampleTile tile(const ResampleAxis& down, const ResampleAxis& across, Interval ys, Interval xs,
+                    Index depth, bool in_lists) {
+    ResampleTile t{rows, ys.count(), columns, xs.count(), depth};
+    t.decoded = decoded;
+    t.raw = raw;
+    t.stretched = {stretched[0], stretched[1]};
+    for (Index r = 0; r < ys.count(); ++r) rows[r] = down.at(ys.begin + r);
+    for (Index c = 0; c < xs.count(); ++c) columns[c] = across.at(xs.begin + c);
+    const Index length = xs.count() * depth;
+    for (float* row : stretched) std::fill_n(row + length, block, 0.0F);
+    if (!in_lists) return t;
+    t.firsts = firsts;
+    t.seconds = seconds;
+    t.weights = weights;
+    t.near = depth == 1;
+    for (Index at = 0; at < round_up(length, lanes); ++at) {
+      const Sample1d& column = columns[std::min(at / depth, xs.count() - 1)];
+      firsts[at] = static_cast<std::int32_t>((column.first - columns[0].first) * depth + at % depth);
+      seconds[at] = static_cast<std::int32_t>((column.second - columns[0].first) * depth + at % depth);
+      weights[at] = column.weight;
+      t.near = t.near && seconds[at] - firsts[at / lanes * lanes] < lanes;
+    }
+    return t;
+  }
+
+  alignas(alignment) float stretched[2][room];
+  float decoded[room];
+  float weights[room];
+  std::int32_t firsts[room];
+  std::int32_t seconds[room];
+  Byte raw[room * 4];
+  Sample1d rows[most_rows];
+  Sample1d columns[capacity];
+};
+
+inline int resize_workers(const Shape& y, int threads) { return workers_for(threads, y.elements() / 3); }
+
+using ResampleKernel = void (*)(const ResampleTile&, const ConstImage&, const Byte*, const Image&, Byte*);
+
+inline Result<> run_resize(ResampleKernel kernel, Layout layout, const AnyConstView& input,
+                           const AnyView& output, const ResizeParams& params, const ContextRef& context) {
+  NNKERN_TRY(check_resize(layout, input, output, params));
+  if (output.shape().elements() == 0) return {};
+  const int workers = resize_workers(output.shape(), context.threads());
+  const Result<Byte*> scratch = context.scratch(workers * Index{sizeof(ResizeScratch)});
+  NNKERN_TRY(scratch);
+  const ConstImage x(input, layout);
+  const Image y(output, layout);
+  const ResampleAxis down = resample_axis(x.height, y.height, params);
+  const ResampleAxis across = resample_axis(x.width, y.width, params);
+  constexpr Index capacity = ResizeScratch::capacity;
+  const Index slabs = x.channel_stride == x.size ? ceil_div(x.channels, capacity / 2) : x.channels;
+  const Index depth = ceil_div(x.channels, slabs);
+  const bool in_lists = depth < lanes;
+  // A list also holds the inputs that its outputs lie between.
+  const Index most =
+      std::max<Index>((capacity / depth - 2) / (in_lists ? ceil_div(across.step + 1, across.divisor) : 1), 1);
+  const Index columns = ceil_div(y.width, ceil_div(y.width, most));
+  const Index rows =
+      std::min(ResizeScratch::most_rows, ceil_div(y.height, workers > 1 && slabs < 8 ? 4 * workers : 1));
+  const Index strips = ceil_div(y.width, columns);
+  const Index images = y.batch * slabs;
+  const Format formats[] = {Format(input), Format(output)};
+  run_ranges(
+      context, workers, ceil_div(y.height, rows) * strips * images, [&](Index begin, Index end, int worker) {
+        auto* own = new (*scratch + worker * Index{sizeof(ResizeScratch)}) ResizeScratch;
+        while (begin < end) {
+          const Index row = begin / images / strips * rows;
+          const Index column = begin / images % strips * columns;
+          ResampleTile tile = own->tile(down, across, {row, std::min(row + rows, y.height)},
+                                        {column, std::min(column + columns, y.width)}, depth, in_lists);
+          tile.input = formats[0];
+          tile.output = formats[1];
+          for (Index image = begin % images; image < images && begin < end; ++image, ++begin) {
+            const Index channel = image % slabs * depth;
+            tile.depth = std::min(depth, x.channels - channel);
+            kernel(tile, x, x.at(image / slabs, 0, 0, channel), y, y.at(image / slabs, row, column, channel));
+          }
+        }
+      });
+  return {};
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
+
+namespace nnkern::inline NNKERN_ISA {
+
+/// Bilinear, without antialiasing, or nearest. Positions are found in integers.
+template <Layout L, DataType D>
+Result<> resize(const ConstView<D>& x, const View<D>& y, const ResizeParams& params,
+                detail::ContextRef context = {}) {
+  using namespace detail;
+  constexpr Storage s = storage_of(D);
+  const bool blends = params.method == ResizeMethod::Bilinear;
+  return run_resize(blends ? Resampler<s, true>::run : Resampler<s, false>::run, L, x, y, params, context);
+}
+
+template <Layout L>
+Result<Index> resize_scratch_size(DataType type, const Shape& x, const ResizeParams& params,
+                                  int threads = 1) {
+  using namespace detail;
+  NNKERN_TRY(check_value_type("resize", "x", type));
+  const Result<Shape> y = nnkern::resize_shape<L>(x, params);
+  NNKERN_TRY(y);
+  if (y->elements() == 0) return Index{0};
+  return ContextRef::scratch_request(resize_workers(*y, std::max(threads, 1)) * Index{sizeof(ResizeScratch)});
+}
+
+}  // namespace nnkern::inline NNKERN_ISA

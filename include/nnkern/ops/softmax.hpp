@@ -1,0 +1,106 @@
+// softmax and log_softmax.
+#pragma once
+
+#include "nnkern/core/view.hpp"
+#include "nnkern/kernels/lines.hpp"
+#include "nnkern/kernels/math.hpp"
+#include "nnkern/spec/softmax.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Sums `term(i, value, position)`, which is from 0 to 1, over each line. For 8-bit storage each term is
+/// cut into multiples of 2^-16 and of 2^-33, whose sums are exact, and thus the same in any order.
+template <Storage S, class F>
+NNKERN_INLINE Block sum_of_fractions(Line<S>& line, const F& term) {
+  const bool along = line.lines.along;
+  Total coarse;
+  Total fine;
+  for (Index index = 0; index < line.lines.pieces; ++index) {
+    Block high = make_block(F32(0));
+    Block low = high;
+    line.scan(line.piece(index), [&](int i, F32 x, Index at, auto keep) NNKERN_LAMBDA {
+      const F32 value = keep(term(i, x, at), F32(0));
+      if constexpr (S == Storage::Quant8) {
+        const F32 part = settled(value + F32(0x1p7F)) - F32(0x1p7F);
+        high.v[i] = high[i] + part;
+        low.v[i] = low[i] + (settled(value - part + F32(0x1.8p-10F)) - F32(0x1.8p-10F));
+      } else {
+        high.v[i] = high[i] + value;
+      }
+    });
+    coarse.add(high, along, index == 0);
+    if constexpr (S == Storage::Quant8) fine.add(low, along, index == 0);
+  }
+  const Block sums = coarse.rounded(along);
+  if constexpr (S != Storage::Quant8) return sums;
+  const Block rest = fine.rounded(along);
+  return make_block([&](int i) NNKERN_LAMBDA { return sums[i] + rest[i]; });
+}
+
+/// `k[0]` is beta times x's scale.
+template <Storage S, bool Log>
+NNKERN_KERNEL void softmax_lines(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
+  const Writer<S> write(arguments.y);
+  const F32 beta(factor(arguments.k[0]));
+  const F32 to_steps(factor(1 / arguments.y.scale));
+  // A line of one piece keeps its exponentials; a longer one computes them again.
+  alignas(alignment) float kept[(piece_blocks + 1) * block];
+  const Index pitch = lines.along ? 1 : block;
+  const auto slot = [&](int i, Index at) NNKERN_LAMBDA { return kept + block + at * pitch + i * lanes; };
+  for (Line<S> line(lines, begin, arguments.x); begin < end; ++begin) {
+    line.next();
+    // A NaN that is lost here comes back in the sum.
+    const Block top = line.extreme(-infinity, [](F32 a, F32 b) NNKERN_LAMBDA { return at_least(a, b); });
+    const auto exponent = [&](int i, F32 x) NNKERN_LAMBDA { return times<S>(x - top[i], beta); };
+    const Block sums = sum_of_fractions(line, [&](int i, F32 x, Index at) NNKERN_LAMBDA {
+      const F32 e = exp_of_negative<S>(exponent(i, x));
+      if constexpr (!Log) store(slot(i, at), e);
+      return e;
+    });
+    const auto per_line = [&](F32 sum) NNKERN_LAMBDA { return Log ? log_of<S>(sum) : divide(to_steps, sum); };
+    const Block c = lines.along ? make_block(per_line(sums[0]))
+                                : make_block([&](int i) NNKERN_LAMBDA { return per_line(sums[i]); });
+    if constexpr (Log) {
+      line.transform(write, [&](int i, F32 x, Index)
+                                NNKERN_LAMBDA { return scaled<S>(exponent(i, x) - c[i], to_steps); });
+    } else if (lines.pieces == 1) {
+      line.transform(write,
+                     [&](int i, F32, Index at) NNKERN_LAMBDA { return load<F32>(slot(i, at)) * c[i]; });
+    } else {
+      line.transform(write, [&](int i, F32 x, Index)
+                                NNKERN_LAMBDA { return exp_of_negative<S>(exponent(i, x)) * c[i]; });
+    }
+  }
+}
+
+inline Result<> run_softmax(const char* op, LineKernel kernel, const AnyConstView& x, const AnyView& y,
+                            const SoftmaxParams& params, const ContextRef& context) {
+  NNKERN_TRY(check_softmax(op, x, y, params));
+  if (y.shape().elements() == 0) return {};
+  LineArguments arguments{Format(y), Format(x)};
+  arguments.k[0] = params.beta * arguments.x.scale;
+  run_lines({x, 1U << normal_axis(params.axis, x.rank()), y}, kernel, arguments, context, 28);
+  return {};
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
+
+namespace nnkern::inline NNKERN_ISA {
+
+/// `exp(t) / sum of exp(t)` along the axis, where `t = beta * (x - max)`. May run in place.
+template <DataType D>
+Result<> softmax(const ConstView<D>& x, const View<D>& y, const SoftmaxParams& params = {},
+                 detail::ContextRef context = {}) {
+  return detail::run_softmax("softmax", detail::softmax_lines<detail::storage_of(D), false>, x, y, params,
+                             context);
+}
+
+/// `t - log(sum of exp(t))`, likewise.
+template <DataType D>
+Result<> log_softmax(const ConstView<D>& x, const View<D>& y, const SoftmaxParams& params = {},
+                     detail::ContextRef context = {}) {
+  return detail::run_softmax("log_softmax", detail::softmax_lines<detail::storage_of(D), true>, x, y, params,
+                             context);
+}
+
+}  // namespace nnkern::inline NNKERN_ISA
