@@ -66,6 +66,9 @@ NNKERN_INLINE F32 load<F32>(const void* from) {
 }
 NNKERN_INLINE void store(void* to, F32 value) { value.store_unaligned(static_cast<float*>(to)); }
 
+/// Without this, argument-dependent lookup would pick xsimd's `store`, which needs alignment.
+NNKERN_INLINE void store(float* to, F32 value) { value.store_unaligned(to); }
+
 /// `a * b + c`, rounded once or twice. Not for results whose bits are promised.
 NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return xsimd::fma(a, b, c); }
 
