@@ -56,6 +56,9 @@ enum class Form : std::uint8_t {
 
 namespace subject {
 
+/// `nnkern::isa()` of the kernels under test.
+const char* isa();
+
 Subject activation(const ActivationParams& params);
 Subject arithmetic(Arithmetic operation, const ArithmeticParams& params = {});
 Subject compare(const CompareParams& params);

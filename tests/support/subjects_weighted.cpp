@@ -80,6 +80,8 @@ std::string describe_window(const Params& p) {
 
 }  // namespace
 
+const char* isa() { return nnkern::isa(); }
+
 Subject conv2d(const Conv2dParams& p, Form form) {
   Subject s{.name = text("conv2d: ", describe_window(p), ", groups ", p.groups)};
   s.reference = [p](const Call& c) {

@@ -110,12 +110,13 @@ Shape Trial::output_shape(const Subject& subject, const Inputs& inputs) const {
 }
 
 Sample Trial::blank_output(const Subject& subject, const Inputs& inputs, const Options& options) const {
-  return {options.type.value_or(subject.output_type.value_or(inputs[0].type())),
-          options.shape ? *options.shape : output_shape(subject, inputs),
-          options.output.value_or(inputs[0].quantization())};
+  const DataType output = options.type.value_or(subject.output_type.value_or(inputs[0].type()));
+  return {output, options.shape ? *options.shape : output_shape(subject, inputs),
+          options.output.value_or(output == inputs[0].type() ? inputs[0].quantization() : Quantization{})};
 }
 
-Quantization Trial::fitted(const Subject& subject, const Inputs& inputs, const std::vector<double>& exact) {
+Quantization Trial::fitted(const Subject& subject, const Inputs& inputs, DataType output,
+                           const std::vector<double>& exact) {
   using enum Accuracy;
   if (subject.accuracy == Exact || (subject.accuracy == Selection && one_in(2)))
     return inputs[0].quantization();
@@ -124,8 +125,8 @@ Quantization Trial::fitted(const Subject& subject, const Inputs& inputs, const s
   if (subject.accuracy != WeightedSum && subject.accuracy != Softmax && subject.accuracy != RelativeOnly) {
     highest = std::max(highest, lowest + std::min(1.0, inputs[0].largest()));
   }
-  if (!(highest - lowest > 1e-30 && highest - lowest < 1e30)) return quantization(inputs[0].type());
-  return quantization(inputs[0].type(), {static_cast<float>(lowest), static_cast<float>(highest)});
+  if (!(highest - lowest > 1e-30 && highest - lowest < 1e30)) return quantization(output);
+  return quantization(output, {static_cast<float>(lowest), static_cast<float>(highest)});
 }
 
 std::string Trial::examine(const Subject& subject, const Inputs& inputs, const Options& options,
@@ -135,8 +136,9 @@ std::string Trial::examine(const Subject& subject, const Inputs& inputs, const O
     return subject.name + ": the reference refuses: " + expected.result.error().message();
   }
   const bool fits = expected.result && !options.output && is_quantized(expected.y.type());
-  const Sample y(expected.y.type(), expected.y.shape(),
-                 fits ? fitted(subject, inputs, expected.exact) : expected.y.quantization());
+  const Sample y(
+      expected.y.type(), expected.y.shape(),
+      fits ? fitted(subject, inputs, expected.y.type(), expected.exact) : expected.y.quantization());
 
   BackwardExecutor executor(3);
   for (const Conditions& conditions : all_conditions(subject, inputs, y, executor, placing_)) {

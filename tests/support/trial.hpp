@@ -52,7 +52,8 @@ class Trial : public Source {
  private:
   std::string examine(const Subject& subject, const Inputs& inputs, const Options& options, Sample& result);
   Sample blank_output(const Subject& subject, const Inputs& inputs, const Options& options) const;
-  Quantization fitted(const Subject& subject, const Inputs& inputs, const std::vector<double>& exact);
+  Quantization fitted(const Subject& subject, const Inputs& inputs, DataType output,
+                      const std::vector<double>& exact);
 
   Random placing_;  // apart from the source of values, so that those do not depend on the layout
 };
