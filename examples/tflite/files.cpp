@@ -1,0 +1,69 @@
+#include "files.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+
+namespace nnkern::tflite {
+namespace {
+
+struct Close {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, Close>;
+
+}  // namespace
+
+MappedFile::MappedFile(const std::string& path, Index limit) {
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  if (error) throw BadInput("{}", error == std::errc::not_supported ? "not a regular file" : error.message());
+  if (size == 0) throw BadInput("the file is empty");
+  if (size > static_cast<std::uintmax_t>(limit)) {
+    throw BadInput("the file has {} bytes, but the limit is {}", size, limit);
+  }
+  size_ = static_cast<std::size_t>(size);
+  const File file(std::fopen(path.c_str(), "rb"));
+  void* data = file ? mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0) : MAP_FAILED;
+  if (data == MAP_FAILED) throw BadInput("{}", std::strerror(errno));
+  data_.reset(static_cast<char*>(data), [length = size_](char* mapped) { munmap(mapped, length); });
+}
+
+void write_file(const std::string& folder, const std::string& name, std::string_view bytes) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw BadInput("cannot make the folder {}: {}", folder, error.message());
+  const std::string path = (std::filesystem::path(folder) / name).string();
+  const std::string draft = fmt::format("{}.{}.part", path, getpid());
+  File file(std::fopen(draft.c_str(), "wb"));
+  if (file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
+      std::fclose(file.release()) == 0 && std::rename(draft.c_str(), path.c_str()) == 0) {
+    return;
+  }
+  const std::string cause = std::strerror(errno);
+  std::remove(draft.c_str());
+  throw BadInput("cannot write {}: {}", path, cause);
+}
+
+std::vector<std::string> parse_labels(std::string_view text, Index classes) {
+  if (text.find('\0') != std::string_view::npos)
+    throw BadInput("not UTF-8 text: it holds zero bytes, as UTF-16 does");
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  const char* blank = " \t\r\n";
+  text = text.substr(0, text.find_last_not_of(blank) + 1);
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  std::vector<std::string> labels;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find(line_end));
+    labels.push_back(printable(line.substr(0, line.find_last_not_of(blank) + 1)));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  if (std::ssize(labels) != classes) std::erase(labels, "");
+  if (std::ssize(labels) == classes) return labels;
+  throw BadInput("there are {} labels, but the model's first output has {} elements", labels.size(), classes);
+}
+
+}  // namespace nnkern::tflite

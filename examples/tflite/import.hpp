@@ -1,0 +1,31 @@
+// From a TFLite file to a plan.
+#pragma once
+
+#include <string_view>
+
+#include "limits.hpp"
+#include "nnkern/core/tensor.hpp"
+#include "nnkern/graph/plan.hpp"
+
+namespace nnkern::tflite {
+
+/// Throws `BadInput`, which for a sound model lists everything in it that is unsupported.
+/// The plan does not need the file.
+Plan import_model(std::string_view file, const Limits& limits, bool optimize);
+
+/// Zeroed memory for a plan's inputs or outputs.
+class Buffers {
+ public:
+  explicit Buffers(std::span<const TensorInfo> tensors);
+
+  const std::vector<AnyView>& views() const { return views_; }
+
+ private:
+  std::vector<Tensor<QAsymm8>> memory_;
+  std::vector<AnyView> views_;
+};
+
+/// Refuses a plan whose inputs, outputs and scratch pass the limit.
+void check_run_bytes(const Plan& plan, int threads, const Limits& limits);
+
+}  // namespace nnkern::tflite

@@ -1,0 +1,17 @@
+// The most that a model may ask for.
+#pragma once
+
+#include "nnkern/core/data_type.hpp"
+
+namespace nnkern::tflite {
+
+struct Limits {
+  Index file_bytes = Index{1} << 30;
+  Index tensor_bytes = Index{1} << 29;
+  Index constant_bytes =
+      Index{1} << 31;                ///< of all constants, counted for each operator that reads or makes them
+  Index run_bytes = Index{1} << 31;  ///< of inputs, outputs and scratch
+  Index operands = Index{1} << 18;   ///< inputs and outputs of all operators
+};
+
+}  // namespace nnkern::tflite

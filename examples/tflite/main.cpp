@@ -1,0 +1,76 @@
+// nnkern-tflite: runs a TFLite model.
+#include <CLI/CLI.hpp>
+#include <cmath>
+
+#include "bad_input.hpp"
+#include "limits.hpp"
+#include "run.hpp"
+
+namespace nnkern::tflite {
+namespace {
+
+constexpr const char* footer =
+    R"(A .npy file has its input's shape and stored type. A photo (JPEG, PNG or BMP) is
+cropped about its centre and resized; its EXIF orientation is ignored. Its bytes fill
+the range of an 8-bit input, and become 0 to 1 in others.
+
+Limits: {} MiB a file, {} MiB a tensor, {} MiB of constants, {} MiB for a run,
+{} operator inputs and outputs, {} pixels a photo.
+
+Exit codes: 0 success, 2 bad input.)";
+
+void declare(CLI::App& app, Request& request) {
+  const Limits limits;
+  app.footer(fmt::format(footer, limits.file_bytes >> 20, limits.tensor_bytes >> 20,
+                         limits.constant_bytes >> 20, limits.run_bytes >> 20, limits.operands,
+                         most_photo_pixels));
+  const auto named = [](const std::string& path) {
+    return std::string(path.empty() ? "the path is empty" : "");
+  };
+  app.add_option("MODEL", request.model, "A .tflite file")->required()->type_name("FILE");
+  app.add_option("INPUT", request.inputs, "A .npy file or a photo for each input of the model")
+      ->type_name("FILE");
+  app.add_option("--labels", request.labels, "Print the top five of output 0, named by this file's lines")
+      ->type_name("FILE")
+      ->check(named);
+  app.add_option("--out", request.out, "Write output0.npy and so on into this folder")
+      ->type_name("DIR")
+      ->check(named);
+  app.add_option("--threads", request.threads, "Number of threads (1)")->check(CLI::Range(1, 256));
+  app.add_option("--repeat", request.repeat, "Time this many more runs, and end with load_ms and best_ms")
+      ->check(CLI::Range(1, 10'000'000));
+  app.add_flag("--profile", request.profile, "Print each layer's kernel, best time and share");
+  app.add_flag_callback(
+      "--no-optimize", [&] { request.optimize = false; }, "Run each layer as the model has it");
+  app.add_option_function<std::pair<double, double>>(
+         "--pixel-range",
+         [&](const std::pair<double, double>& range) {
+           if (!std::isfinite(range.second - range.first))
+             throw BadInput("--pixel-range needs finite numbers");
+           request.pixel_range = range;
+         },
+         "The real values that a photo's black and white become")
+      ->type_name("BLACK WHITE");
+}
+
+}  // namespace
+}  // namespace nnkern::tflite
+
+int main(int argc, char** argv) try {
+  CLI::App app("Runs a TFLite model on .npy files or a photo.", "nnkern-tflite");
+  nnkern::tflite::Request request;
+  nnkern::tflite::declare(app, request);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  }
+  nnkern::tflite::run(request);
+  return 0;
+} catch (const std::bad_alloc&) {
+  std::fputs("nnkern-tflite: out of memory\n", stderr);
+  return 2;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "nnkern-tflite: %s\n", nnkern::tflite::printable(error.what()).c_str());
+  return 2;
+}

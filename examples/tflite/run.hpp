@@ -1,0 +1,26 @@
+// The program's job, once its arguments are read.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "photo.hpp"
+
+namespace nnkern::tflite {
+
+struct Request {
+  std::string model = {};
+  std::vector<std::string> inputs = {};
+  std::string labels = {};
+  std::string out = {};
+  PixelRange pixel_range = {};
+  int threads = 1;
+  int repeat = 0;
+  bool profile = false;
+  bool optimize = true;
+};
+
+/// Throws `BadInput` before it prints or writes anything, unless writing is what fails.
+void run(const Request& request);
+
+}  // namespace nnkern::tflite

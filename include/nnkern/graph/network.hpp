@@ -1,0 +1,178 @@
+// A network as the passes see it: nodes in execution order, each with one output that bears its number.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "nnkern/graph/layer.hpp"
+#include "nnkern/spec/checks.hpp"
+
+namespace nnkern {
+
+/// A tensor without its elements.
+struct TensorInfo {
+  DataType type = Float32;
+  Shape shape = {};
+  Quantization quantization = {};
+};
+
+}  // namespace nnkern
+
+namespace nnkern::detail::inline NNKERN_ISA::graph {
+
+using Id = std::size_t;
+inline constexpr Id absent = SIZE_MAX;
+
+/// An element-wise layer that runs on each part of a weighted layer's output as soon as that is finished.
+struct Follower {
+  Layer layer = {};
+  Quantization input = {};     ///< of the value that it is handed
+  std::size_t other = absent;  ///< which of the node's inputs is its second operand
+  bool other_first = false;
+};
+
+struct Node {
+  Layer layer = {};
+  std::string name = {};
+  std::vector<Id> inputs = {};
+  TensorInfo info = {};
+  bool fixed = false;          ///< depends on constants alone
+  const void* data = nullptr;  ///< a constant's elements, in row-major order
+  std::vector<Follower> followers = {};
+  std::shared_ptr<const Memory> storage = {};  ///< holds `data`, unless that is borrowed
+  std::shared_ptr<const std::vector<float>> scales = {};
+
+  bool is(Op kind) const { return layer.kind == kind; }
+  bool computed() const { return !is(Op::Input) && !is(Op::Constant); }
+
+  /// Keeps a copy of any per-channel scales.
+  void set_quantization(const Quantization& quantization) {
+    info.quantization = is_quantized(info.type) ? quantization : Quantization{};
+    const std::span<const float> given = info.quantization.scales;
+    if (given.empty()) return;
+    scales = std::make_shared<const std::vector<float>>(given.begin(), given.end());
+    info.quantization.scales = *scales;
+    if (info.quantization.axis < 0) info.quantization.axis += info.shape.size();
+  }
+};
+
+inline Index bytes_of(const TensorInfo& info) {
+  return size_product({info.shape.elements(), element_size(info.type)});
+}
+
+/// Puts the layer's name before the cause. A long name loses its start, so that the cause is not cut off.
+inline Error named_error(std::string_view name, const Error& cause) {
+  constexpr std::size_t longest = 64;
+  const std::size_t lost = name.size() - std::min(name.size(), longest);
+  return make_error(cause.code(),
+                    {"layer \"", lost > 0 ? "..." : "", name.substr(lost), "\": ", cause.message()});
+}
+
+inline Result<> about(const Node& node, const Result<>& result) {
+  return result ? result : named_error(node.name, result.error());
+}
+
+/// A view that can be validated and compared, but not read: tensors have no memory while a plan is made.
+inline AnyView phantom(const TensorInfo& info, const Position& at) {
+  const auto address = static_cast<std::uintptr_t>(alignment + at.offset * element_size(info.type));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced
+  return {info.type, reinterpret_cast<void*>(address), info.shape, at.strides, info.quantization};
+}
+
+/// A phantom input. It takes up one element, just before the start of `phantom_output`.
+inline AnyConstView phantom_input(const TensorInfo& info) {
+  Strides none;
+  for (int axis = 0; axis < info.shape.size(); ++axis) none.push_back(0);
+  return phantom(info, {-1, none});
+}
+
+inline AnyView phantom_output(const TensorInfo& info) {
+  return phantom(info, {0, dense_strides(info.shape)});
+}
+
+/// A constant's elements, or a phantom for a value that is not known yet.
+inline AnyConstView view_of(const Node& node) {
+  if (!node.is(Op::Constant)) return phantom_input(node.info);
+  return {node.info.type, node.data, node.info.shape, node.info.quantization};
+}
+
+/// Turns `node` into a constant with memory of its own, which `fill(view)` writes.
+template <class Fill>
+Result<> make_constant(Node& node, const Fill& fill) {
+  Result<Memory> memory = Memory::allocate(bytes_of(node.info), "a constant");
+  NNKERN_TRY(memory);
+  NNKERN_TRY(fill(AnyView(node.info.type, memory->data(), node.info.shape, node.info.quantization)));
+  node.layer = {.op = "constant", .kind = Op::Constant};
+  node.inputs.clear();
+  node.fixed = true;
+  node.data = memory->data();
+  node.storage = std::make_shared<const Memory>(std::move(*memory));
+  return {};
+}
+
+inline Result<> copy_constant(Node& node, const AnyConstView& source) {
+  return make_constant(node, [&](const AnyView& copy) {
+    copy_view(source, copy, {});
+    return Result<>();
+  });
+}
+
+inline Result<> check_input(const TensorInfo& info) {
+  NNKERN_TRY(check_choice("input", "type", info.type, Boolean));
+  NNKERN_TRY(check_extents("input", "shape", info.shape));
+  return check_view("input", "the tensor", phantom_input(info));
+}
+
+/// Sets the node's shape and validates it. `x` holds phantoms of its inputs.
+inline Result<> infer_shape(Node& node, Views x) {
+  const Result<Shape> shape = node.layer.shape(node.layer, x);
+  NNKERN_TRY(shape);
+  node.info.shape = *shape;
+  return node.layer.check(node.layer, x, phantom_output(node.info));
+}
+
+struct Network {
+  /// Passes append the constants that they make, which need no place in the order.
+  std::vector<Node> nodes = {};
+  std::vector<Id> inputs = {};
+  std::vector<Id> outputs = {};
+  /// How often live nodes and `outputs` name each node. A node that is not used is dead.
+  std::vector<int> uses = {};
+
+  void count_uses() {
+    uses.assign(nodes.size(), 0);
+    for (const Id output : outputs) ++uses[output];
+    for (Id id = nodes.size(); id-- > 0;) {
+      for (const Id input : nodes[id].inputs) {
+        if (uses[id] > 0 && input != absent) ++uses[input];
+      }
+    }
+  }
+
+  bool live(Id id) const { return uses[id] > 0; }
+
+  Id append(Node node) {
+    nodes.push_back(std::move(node));
+    uses.push_back(1);
+    return nodes.size() - 1;
+  }
+
+  /// Lets `producer`, whose one use is `consumer`, take that node's place and give its output.
+  Node& absorb(Id producer, Id consumer) {
+    Node& node = nodes[producer];
+    node.info = nodes[consumer].info;
+    nodes[consumer] = std::exchange(node, {});
+    uses[producer] = 0;
+    return nodes[consumer];
+  }
+
+  std::vector<AnyConstView> input_views(const Node& node) const {
+    std::vector<AnyConstView> views(node.inputs.size());
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      if (node.inputs[i] != absent) views[i] = view_of(nodes[node.inputs[i]]);
+    }
+    return views;
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA::graph

@@ -1,0 +1,59 @@
+// What a plan consists of: steps, whose operands lie in the arena, in constants or in the caller's buffers.
+#pragma once
+
+#include "nnkern/graph/network.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA::graph {
+
+enum class Home : std::uint8_t { Absent, Arena, Constant, Input, Output };
+
+/// A place in a buffer. The position takes the caller's buffers to be contiguous.
+struct Place {
+  Home home = Home::Absent;
+  std::size_t buffer = 0;  ///< which of the buffers of that home
+  Position at = {};
+
+  bool shares_buffer_with(const Place& other) const { return home == other.home && buffer == other.buffer; }
+};
+
+struct Operand {
+  TensorInfo info = {};
+  Place place = {};
+};
+
+struct Step {
+  Layer layer = {};
+  std::string name = {};
+  std::vector<Follower> followers = {};
+  std::vector<Operand> x = {};
+  Operand y = {};
+};
+
+/// An input or output of the plan.
+struct Port {
+  std::string name = {};
+  /// Negative if every step uses the caller's view as a whole, whatever its strides. Otherwise the offset
+  /// in the scratch of a contiguous stand-in, for when the caller's view is not contiguous.
+  Index stand_in = -1;
+};
+
+struct Program {
+  std::vector<Step> steps = {};
+  std::vector<TensorInfo> inputs = {};
+  std::vector<TensorInfo> outputs = {};
+  std::vector<Port> input_ports = {};
+  std::vector<Port> output_ports = {};
+  std::vector<std::byte*> constants = {};
+  std::vector<Index> arena_offsets = {};
+  Index arena_bytes = 0;
+  Index tensor_bytes = 0;                               ///< the arena and the stand-ins
+  std::vector<std::shared_ptr<const void>> owned = {};  ///< constants and per-channel scales
+
+  /// Lets tests see where a plan has put its tensors.
+  template <class Plan>
+  static const Program& of(const Plan& plan) {
+    return plan.shared_->program;
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA::graph

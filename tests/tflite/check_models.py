@@ -1,0 +1,99 @@
+"""Runs every model folder in MODELS through nnkern-tflite, on one thread and on two, and judges the outputs.
+
+    check_models.py MODELS [--quantized-only] [--digests FILE] [--same-as PROGRAM] -- [EMULATOR...] PROGRAM
+
+A folder holds model.tflite, input0.npy and so on, expected0.npy and so on, and case.json with `tolerance`
+(`abs`, `rel`, and perhaps `mean_abs`) and `top1`. The thread count must not change a byte. Nor, in a
+quantised model, must --no-optimize or the native program given with --same-as.
+"""
+
+import argparse
+import hashlib
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+
+class Failure(Exception):
+    pass
+
+
+def run(command: list[str], folder: Path, *options: str) -> list[np.ndarray]:
+    inputs = sorted(folder.glob("input*.npy"))
+    with tempfile.TemporaryDirectory() as out:
+        arguments = [*command, str(folder / "model.tflite"), *map(str, inputs), "--out", out, *options]
+        done = subprocess.run(arguments, capture_output=True, text=True)
+        if done.returncode != 0:
+            raise Failure(f"exit code {done.returncode}: {done.stderr.strip()}")
+        return [np.load(path) for path in sorted(Path(out).glob("output*.npy"))]
+
+
+def judge(outputs: list[np.ndarray], expected: list[np.ndarray], case: dict) -> float:
+    """Returns the largest share of its bound that any error has taken."""
+    described = [[f"{a.dtype}{list(a.shape)}" for a in arrays] for arrays in (outputs, expected)]
+    if described[0] != described[1]:
+        raise Failure(f"the outputs are {described[0]}, expected {described[1]}")
+    tolerance = case["tolerance"]
+    worst = 0.0
+    for number, (got, wanted) in enumerate(zip(outputs, expected, strict=True)):
+        error = np.abs(got.astype(float) - wanted.astype(float))
+        bound = tolerance["abs"] + tolerance["rel"] * np.abs(wanted.astype(float))
+        if not np.all(error <= bound):
+            raise Failure(f"output {number} is off by up to {error.max():g}, beyond {tolerance}")
+        if error.mean() > tolerance.get("mean_abs", np.inf):
+            raise Failure(f"output {number} is off by {error.mean():g} in the mean, beyond {tolerance}")
+        worst = max(worst, float(np.max(error / np.maximum(bound, 1e-300))))
+    if case["top1"] is not None and outputs[0].argmax() != case["top1"]:
+        raise Failure(f"the top class is {outputs[0].argmax()}, expected {case['top1']}")
+    return worst
+
+
+def digests(outputs: list[np.ndarray]) -> list[str]:
+    return [hashlib.sha256(output.tobytes()).hexdigest() for output in outputs]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("models", type=Path)
+    parser.add_argument("--quantized-only", action="store_true")
+    parser.add_argument("--digests", type=Path, help="write a hash of each quantised model's outputs")
+    parser.add_argument("--same-as", metavar="PROGRAM", help="compare quantised bytes with this program's")
+    own = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    options = parser.parse_args(sys.argv[1:own])
+    command = sys.argv[own + 1 :]
+    if not command:
+        parser.error("give the program after --")
+
+    passed, failed, lines = 0, 0, []
+    for folder in sorted(path.parent for path in options.models.glob("*/case.json")):
+        expected = [np.load(path) for path in sorted(folder.glob("expected*.npy"))]
+        quantized = all(array.dtype.kind != "f" for array in expected)
+        if options.quantized_only and not quantized:
+            continue
+        try:
+            outputs = run(command, folder)
+            worst = judge(outputs, expected, json.loads((folder / "case.json").read_text()))
+            others = [[*command, "--threads", "2"]]
+            if quantized:
+                others.append([options.same_as] if options.same_as else [*command, "--no-optimize"])
+                lines += [f"{folder.name} {i} {digest}\n" for i, digest in enumerate(digests(outputs))]
+            for other in others:
+                if digests(run(other, folder)) != digests(outputs):
+                    raise Failure(f"the bytes differ with {' '.join(other)}")
+            print(f"ok     {folder.name}: within {worst:.0%} of the tolerance", flush=True)
+            passed += 1
+        except Failure as failure:
+            print(f"FAILED {folder.name}: {failure}", flush=True)
+            failed += 1
+    if options.digests:
+        options.digests.write_text("".join(lines))
+    print(f"{passed} passed, {failed} failed")
+    return 0 if passed and not failed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
