@@ -15,7 +15,7 @@ constexpr float unknown = std::numeric_limits<float>::quiet_NaN();
 
 template <DataType D>
 std::vector<Index> elements(const Result<Tensor<D>>& tensor) {
-  REQUIRE(message_of(tensor) == "");
+  REQUIRE(message_of(tensor) == "no error");
   return {tensor->begin(), tensor->end()};
 }
 
@@ -141,7 +141,7 @@ TEST_CASE("fold_batch_norm does the work of the batch norm", "[quant]") {
   CHECK(fold(bias.slice(0, 0, 1), 1) == "fold_batch_norm: bias has shape [1], expected [2]");
   CHECK(fold({bias_values, {2}, Strides{0}}, 1) == "fold_batch_norm: bias overlaps itself along axis 0");
 
-  REQUIRE(fold(bias, 1) == "");
+  REQUIRE(fold(bias, 1) == "no error");
   CHECK(weight_values == Floats{2, 4, -1.5F, -2});
   CHECK(bias_values == Floats{4.5F, 4.5F});
   REQUIRE(ref::conv2d<NHWC>(x, weights, bias, View<Float32>(folded, x.shape())));

@@ -1,6 +1,7 @@
 // Runs a case and compares what comes out.
 #include <cmath>
 #include <cstring>
+#include <functional>
 
 #include "case.hpp"
 
@@ -57,12 +58,12 @@ std::string difference(const Operand& got, const Operand& expected, const Case& 
 }  // namespace
 
 std::string fault_of(Case& c, bool reference) {
-  std::vector<Operand> results;
-  std::vector<AnyConstView> inputs;
-  std::vector<AnyView> outputs;
-  for (Operand& input : c.inputs) inputs.push_back(input.view());
-  for (const Operand& expected : c.outputs) results.push_back(spoiled(expected));
-  for (Operand& result : results) outputs.push_back(result.view());
+  std::vector<Operand> results(c.outputs.size());
+  std::vector<AnyConstView> inputs(c.inputs.size());
+  std::vector<AnyView> outputs(c.outputs.size());
+  std::transform(c.outputs.begin(), c.outputs.end(), results.begin(), spoiled);
+  std::transform(c.inputs.begin(), c.inputs.end(), inputs.begin(), std::mem_fn(&Operand::view));
+  std::transform(results.begin(), results.end(), outputs.begin(), std::mem_fn(&Operand::view));
 
   Result<> outcome;
   try {

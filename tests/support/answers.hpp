@@ -32,10 +32,10 @@ inline Result<> call_on(Path path, const Subject& subject, Layout layout,
   return subject.run(call);
 }
 
-/// Empty on success.
+/// Tests compare this rather than the result, so that a failure shows the cause.
 template <class T>
 std::string message_of(const Result<T>& result) {
-  return result ? "" : result.error().message();
+  return result ? "no error" : result.error().message();
 }
 
 struct Tolerance {
@@ -52,7 +52,7 @@ inline void check_answer(Path path, const Subject& subject, Layout layout, const
   for (const Sample& input : inputs) views.push_back(input.view());
   Sample output = expected;
   output.fill(99);
-  REQUIRE(message_of(call_on(path, subject, layout, views, output.view())) == "");
+  REQUIRE(message_of(call_on(path, subject, layout, views, output.view())) == "no error");
   const std::vector<double> values = output.stored();
   const std::vector<double> answers = expected.stored();
   for (std::size_t i = 0; i < values.size(); ++i) {
