@@ -12,11 +12,13 @@ NNKERN_INLINE I32 finished(I32 sum, Clamp /*clamp*/) { return sum; }
 template <class Policy, int Height, int Vectors, int Panels = 1, bool Compact = false>
 NNKERN_KERNEL void dot_tile(const TileJob& job) {
   using Sum = typename Policy::Sum;
+  using Offset = std::ptrdiff_t;  // one register, also on 32-bit CPUs
   constexpr int width = Vectors * Panels;
-  constexpr Index word = Policy::word_bytes;
+  constexpr Offset word = Policy::word_bytes;
   constexpr Index row_bytes = nr * word / (Compact ? 2 : 1);
   const I16 zero = splat<I16>(job.weight_zero);
   const Index panel_bytes = job.panel_bytes;
+  const auto run = static_cast<Offset>(job.words * word);
   for (Index m = 0; m < job.rows; m += Height) {
     const Byte* row[Height];
     NNKERN_UNROLL
@@ -45,7 +47,7 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
                                                       v % Vectors, zero);
       };
       // One word: a row of weights stays in registers while the inputs pass by.
-      const auto single = [&](Index at) NNKERN_LAMBDA {
+      const auto single = [&](Offset at) NNKERN_LAMBDA {
         typename Policy::Weights w[width];
         NNKERN_UNROLL
         for (int v = 0; v < width; ++v) w[v] = weight(0, v);
@@ -55,30 +57,47 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
           NNKERN_UNROLL
           for (int v = 0; v < width; ++v) sums[r][v] = Policy::template step<0>(sums[r][v], w[v], input, v);
         }
-        weights += row_bytes;
+      };
+      const auto advance = [&](Offset& at, int words) NNKERN_LAMBDA {
+        at += words * word;
+        weights += words * row_bytes;
+        // Or compilers keep a pointer for each row, and work out afresh where each loop ended.
+        if constexpr (Policy::words_per_load > 1) asm("" : "+r"(at), "+r"(weights));
       };
       for (const Index* tap = job.taps; tap != job.taps + job.tap_count; ++tap) {
-        Index at = *tap;
-        const Index end = at + job.words * word;
+        auto at = static_cast<Offset>(*tap);
+        const Offset end = at + run;
         if constexpr (constexpr int many = Policy::words_per_load; many > 1) {
           // Several words: the inputs stay, and each multiply picks its lane.
-          for (; at + many * word <= end; at += many * word, weights += many * row_bytes) {
+          // Weights are loaded a pair of vectors ahead, for cores that run in order.
+          constexpr int early = std::min<int>(tile_vectors * 2 / word, width);
+          for (const Offset stop = at + (run & -(many * word)); at != stop; advance(at, many)) {
+            typename Policy::Weights w[many][width];
+            NNKERN_UNROLL
+            for (int v = 0; v < early; ++v) w[0][v] = weight(0, v);
             decltype(Policy::template load_input<many>(nullptr)) inputs[Height];
             NNKERN_UNROLL
             for (int r = 0; r < Height; ++r) inputs[r] = Policy::template load_input<many>(row[r] + at);
-            unroll<many>([&](auto k) NNKERN_LAMBDA {
+            unroll<many>([&](auto index) NNKERN_LAMBDA {
+              constexpr int k = decltype(index)::value;
               NNKERN_UNROLL
               for (int v = 0; v < width; ++v) {
-                const auto w = weight(k, v);
+                if (const int next = k * width + v + early; v % early == 0 && next < many * width) {
+                  NNKERN_UNROLL
+                  for (int i = next; i < next + early; ++i)
+                    w[i / width][i % width] = weight(i / width, i % width);
+                }
                 NNKERN_UNROLL
                 for (int r = 0; r < Height; ++r) {
-                  sums[r][v] = Policy::template step<decltype(k)::value>(sums[r][v], w, inputs[r], v);
+                  sums[r][v] = held(Policy::template step<k>(sums[r][v], w[k][v], inputs[r], v));
+                  // Or g++ would broadcast a float once for the whole row, and not multiply by lane.
+                  if constexpr (std::is_same_v<Sum, F32> && many == lanes) inputs[r] = held(inputs[r]);
                 }
               }
             });
           }
         }
-        for (; at != end; at += word) single(at);
+        for (; at != end; advance(at, 1)) single(at);
       }
       const Clamp clamp = job.clamp;
       const Index stride = job.sums_stride;

@@ -6,13 +6,33 @@
 
 #include "nnkern/simd/shuffle.hpp"
 
+// These are macros, so that functions with a target of their own can use them.
+#if NNKERN_NEON && !defined(__clang__)
+// On Arm, g++ schedules a tile before it allocates registers: it starts every load at once, and then
+// spills. It moves nothing across this statement, which also keeps a sum in one register.
+#define NNKERN_HOLD(vector) asm volatile("" : "+w"(vector))
+// Sets the first lane and leaves the others undefined. g++ would fill them, by way of a general register.
+#define NNKERN_FIRST_LANE(vector, value) asm("" : "=w"(vector) : "0"(value))
+#else
+#define NNKERN_HOLD(vector) static_cast<void>(vector)
+#define NNKERN_FIRST_LANE(vector, value) ((vector) = (value) - decltype(vector){})
+#endif
+
 namespace nnkern::detail::inline NNKERN_ISA {
 
 /// A tile has `mr` rows of `tile_vectors` sums. With a row of weights and the inputs, that fills the
-/// registers: 12 + 2 + 2 of 16 on x86, 20 + 4 + 5 of 32 on AArch64, and 8 + 2 + 4 of 16 on Armv7.
+/// registers: 12 + 2 + 2 of 16 on x86, 20 + 4 + 5 of 32 on AArch64, and 8 + 4 + 2 of 16 on Armv7.
 inline constexpr int tile_vectors = NNKERN_NEON == 64 ? 4 : 2;
 inline constexpr int mr = NNKERN_NEON == 64 ? 5 : NNKERN_X86 == 3 ? 6 : NNKERN_X86 != 0 ? 5 : 4;
 inline constexpr Index nr = tile_vectors * lanes;
+
+/// The same value, computed by this point.
+template <class V>
+NNKERN_INLINE V held(V value) {
+  NNKERN_HOLD(value);
+  return value;
+}
+NNKERN_INLINE F32 held(F32 value) { return held(value.data); }
 
 struct FloatPolicy {
   static constexpr const char* dot_name = "dot f32";
@@ -20,12 +40,24 @@ struct FloatPolicy {
   using Sum = F32;
   using Weights = F32;
   static constexpr Index word_bytes = 4;
-  static constexpr int words_per_load = NNKERN_NEON != 0 ? 4 : 1;
+  static constexpr int words_per_load = NNKERN_NEON == 64 ? 4 : NNKERN_NEON != 0 ? 2 : 1;
+
+#if NNKERN_NEON == 32
+  using Input = float32x2_t;
 
   template <int Words>
-  NNKERN_INLINE static F32 load_input(const Byte* from) {
+  NNKERN_INLINE static Input load_input(const Byte* from) {
+    const auto* at = reinterpret_cast<const float*>(from);
+    return Words == 1 ? vld1_dup_f32(at) : vld1_f32(at);
+  }
+#else
+  using Input = F32;
+
+  template <int Words>
+  NNKERN_INLINE static Input load_input(const Byte* from) {
     return Words == 1 ? F32(load<float>(from)) : load<F32>(from);
   }
+#endif
 
   /// Vector `v` of a row of weights, which is stored as floats or, if `Compact`, as halves.
   template <bool Compact>
@@ -35,11 +67,11 @@ struct FloatPolicy {
   }
 
   template <int L>
-  NNKERN_INLINE static F32 step(F32 sum, F32 weights, F32 input, int /*v*/) {
+  NNKERN_INLINE static F32 step(F32 sum, F32 weights, Input input, int /*v*/) {
 #if NNKERN_NEON == 64
     return vfmaq_laneq_f32(sum, weights, input, L);
 #elif NNKERN_NEON
-    return vmlaq_lane_f32(sum, weights, L < 2 ? vget_low_f32(input) : vget_high_f32(input), L % 2);
+    return vmlaq_lane_f32(sum, weights, input, L);
 #else
     return multiply_add(weights, input, sum);
 #endif
@@ -98,7 +130,10 @@ struct ShortPolicy {
 #if NNKERN_NEON == 64
   template <int Words>
   NNKERN_INLINE static I16 load_input(const Byte* from) {
-    return Words == 1 ? splat<I16>(load<std::int16_t>(from)) : load<I16>(from);
+    if constexpr (Words > 1) return load<I16>(from);
+    I16 input;
+    NNKERN_FIRST_LANE(input, load<std::int16_t>(from));
+    return input;
   }
   template <int L>
   NNKERN_INLINE static I32 step(I32 sum, I16 weights, I16 input, int v) {

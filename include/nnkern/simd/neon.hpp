@@ -8,6 +8,19 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
+template <class V>
+concept WholeVector = sizeof(V) == vector_bytes && !std::is_class_v<V>;
+
+// Given `memcpy`, g++ moves a vector through general registers, and may then keep it on the stack.
+template <WholeVector V>
+NNKERN_INLINE V load(const void* from) {
+  return cast<V>(vld1q_u8(static_cast<const std::uint8_t*>(from)));
+}
+template <WholeVector V>
+NNKERN_INLINE void store(void* to, V value) {
+  vst1q_u8(static_cast<std::uint8_t*>(to), cast<uint8x16_t>(value));
+}
+
 NNKERN_INLINE F32 settled(F32 x) {
   asm("" : "+w"(x.data));
   return x;

@@ -1,0 +1,241 @@
+// AArch64 dot tiles that multiply signed bytes with `sdot` or i8mm, in a build for any Armv8 core.
+//
+// Each function here enables those instructions for itself. g++ cannot inline a lambda there, nor any
+// function that was compiled for the user's own flags, so these use only intrinsics and each other.
+#pragma once
+
+#include "nnkern/simd/tiles.hpp"
+
+#if NNKERN_NEON == 64
+
+// One target serves both policies, which can then share their tile. It holds no scalar arithmetic that a
+// compiler could turn into an i8mm instruction.
+#ifdef __clang__
+#define NNKERN_BYTES __attribute__((target("dotprod,i8mm")))
+#else
+#define NNKERN_BYTES __attribute__((target("arch=armv8.2-a+dotprod+i8mm")))
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+NNKERN_INLINE NNKERN_BYTES int8x16_t load_bytes(const Byte* from) {
+  return vld1q_s8(reinterpret_cast<const std::int8_t*>(from));
+}
+
+/// Vectors `v` and `v + 1` of one word's weights, of which each neighbouring panel has `Vectors`.
+template <int Vectors>
+NNKERN_INLINE NNKERN_BYTES void load_pair(int8x16_t (&w)[2], const Byte* row, Index panel_bytes, int v) {
+  const Byte* from = row + v / Vectors * panel_bytes + v % Vectors * vector_bytes;
+  w[0] = load_bytes(from);
+  w[1] = load_bytes(from + vector_bytes);
+}
+
+/// Steps over `bytes` of the run. Left free, compilers keep a pointer for each row.
+NNKERN_INLINE NNKERN_BYTES void advance(Index& at, const Byte*& weights, Index bytes) {
+  at += bytes;
+  weights += bytes * nr;
+  asm("" : "+r"(at), "+r"(weights));
+}
+
+/// A lane sums four products. The tile is the float one: 20 sums, 5 inputs and two pairs of weights.
+struct SdotPolicy {
+  static constexpr const char* name = "dot i8 sdot";
+  static constexpr int height = 5;
+  static constexpr Index word = 4;
+
+  /// Sums are kept as they are stored.
+  template <int Height, int Width>
+  NNKERN_INLINE NNKERN_BYTES static void turn(int32x4_t (&/*sums*/)[Height][Width]) {}
+
+  /// Adds word `Lane` of the inputs, out of `Words`. `w` holds the next two vectors of weights.
+  template <int Lane, int Words, int Vectors, int Height, int Width>
+  NNKERN_INLINE NNKERN_BYTES static void step(int32x4_t (&sums)[Height][Width], const int8x16_t* inputs,
+                                              int8x16_t (&w)[2], const Byte* weights, Index panel_bytes) {
+    NNKERN_UNROLL
+    for (int v = 0; v < Width; v += 2) {
+      const int8x16_t now[2] = {w[0], w[1]};
+      if (const int next = Lane * Width + v + 2; next < Words * Width) {
+        load_pair<Vectors>(w, weights + next / Width * nr * word, panel_bytes, next % Width);
+      }
+      NNKERN_UNROLL
+      for (int i = 0; i < 2 * Height; ++i) {
+        int32x4_t& sum = sums[i % Height][v + i / Height];
+        sum = vdotq_laneq_s32(sum, now[i / Height], inputs[i % Height], Lane);
+        NNKERN_HOLD(sum);
+      }
+    }
+    if constexpr (Lane + 1 < Words) step<Lane + 1, Words, Vectors>(sums, inputs, w, weights, panel_bytes);
+  }
+
+  /// Adds the run of `bytes` bytes that starts at `at` in each row.
+  template <int Vectors, int Height, int Width>
+  NNKERN_INLINE NNKERN_BYTES static void add_run(int32x4_t (&sums)[Height][Width],
+                                                 const Byte* const (&row)[Height], Index at, Index bytes,
+                                                 const Byte*& weights, Index panel_bytes) {
+    int8x16_t inputs[Height];
+    int8x16_t w[2];
+    const Index end = at + bytes;
+    for (const Index stop = at + (bytes & -vector_bytes); at != stop;) {
+      load_pair<Vectors>(w, weights, panel_bytes, 0);
+      NNKERN_UNROLL
+      for (int r = 0; r < Height; ++r) inputs[r] = load_bytes(row[r] + at);
+      step<0, 4, Vectors>(sums, inputs, w, weights, panel_bytes);
+      advance(at, weights, vector_bytes);
+    }
+    while (at != end) {
+      load_pair<Vectors>(w, weights, panel_bytes, 0);
+      NNKERN_UNROLL
+      for (int r = 0; r < Height; ++r) inputs[r] = load_word(row[r] + at);
+      step<0, 1, Vectors>(sums, inputs, w, weights, panel_bytes);
+      advance(at, weights, word);
+    }
+  }
+
+  NNKERN_INLINE NNKERN_BYTES static int8x16_t load_word(const Byte* from) {
+    float bits = 0;
+    __builtin_memcpy(&bits, from, word);
+    float32x4_t input;
+    NNKERN_FIRST_LANE(input, bits);
+    return vreinterpretq_s8_f32(input);
+  }
+};
+
+/// `smmla` multiplies eight bytes of two pixels by those of two channels. The tile has 24 sums, 3 pairs
+/// of inputs and some weights.
+struct I8mmPolicy {
+  static constexpr const char* name = "dot i8 i8mm";
+  static constexpr int height = 6;
+  static constexpr Index word = 8;
+
+  /// Between two rows of four channels and two squares of two pixels by two channels, either way.
+  template <int Rows, int Width>
+  NNKERN_INLINE NNKERN_BYTES static void turn(int32x4_t (&sums)[Rows][Width]) {
+    NNKERN_UNROLL
+    for (int r = 0; r < Rows; r += 2) {
+      NNKERN_UNROLL
+      for (int v = 0; v < Width; ++v) {
+        const int64x2_t upper = vreinterpretq_s64_s32(sums[r][v]);
+        const int64x2_t lower = vreinterpretq_s64_s32(sums[r + 1][v]);
+        sums[r][v] = vreinterpretq_s32_s64(vzip1q_s64(upper, lower));
+        sums[r + 1][v] = vreinterpretq_s32_s64(vzip2q_s64(upper, lower));
+      }
+    }
+  }
+
+  template <int Vectors, int Height, int Rows, int Width>
+  NNKERN_INLINE NNKERN_BYTES static void add_run(int32x4_t (&sums)[Rows][Width],
+                                                 const Byte* const (&row)[Height], Index at, Index bytes,
+                                                 const Byte*& weights, Index panel_bytes) {
+    for (const Index end = at + bytes; at != end;) {
+      int8x16_t w[2];
+      load_pair<2 * Vectors>(w, weights, panel_bytes, 0);
+      int8x16_t pairs[Rows / 2];
+      NNKERN_UNROLL
+      for (int r = 0; r < Height; r += 2) {
+        const Byte* next = row[r + 1 < Height ? r + 1 : r];
+        pairs[r / 2] = vcombine_s8(vld1_s8(reinterpret_cast<const std::int8_t*>(row[r] + at)),
+                                   vld1_s8(reinterpret_cast<const std::int8_t*>(next + at)));
+      }
+      NNKERN_UNROLL
+      for (int v = 0; v < Width; ++v) {
+        const int8x16_t now[2] = {w[0], w[1]};
+        if (v + 1 < Width) load_pair<2 * Vectors>(w, weights, panel_bytes, 2 * v + 2);
+        NNKERN_UNROLL
+        for (int r = 0; r < Rows; ++r) sums[r][v] = vmmlaq_s32(sums[r][v], pairs[r / 2], now[r % 2]);
+        NNKERN_UNROLL
+        for (int r = 0; r < Rows; ++r) NNKERN_HOLD(sums[r][v]);
+      }
+      advance(at, weights, word);
+    }
+  }
+};
+
+/// As `dot_tile`. Sums wrap.
+template <class Policy, int Height, int Vectors, int Panels = 1>
+[[gnu::noinline]] NNKERN_BYTES void byte_tile(const TileJob& given) {
+  constexpr int width = Vectors * Panels;
+  constexpr int rows = Height + (Policy::word == 8 ? Height % 2 : 0);
+  const TileJob job = given;
+  for (Index m = 0; m < job.rows; m += Height) {
+    const Byte* row[Height];
+    NNKERN_UNROLL
+    for (int r = 0; r < Height; ++r) {
+      row[r] = job.input + job.pixels[m + r];
+      asm("" : "+r"(row[r]));
+    }
+    for (Index panel = 0; panel < job.panels; panel += Panels) {
+      int32x4_t sums[rows][width];
+      NNKERN_UNROLL
+      for (int v = 0; v < width; ++v) {
+        const int32x4_t bias = vreinterpretq_s32_s8(load_bytes(job.bias + panel * nr * 4 + v * vector_bytes));
+        NNKERN_UNROLL
+        for (int r = 0; r < rows; ++r) sums[r][v] = bias;
+      }
+      if (job.terms != nullptr) {
+        NNKERN_UNROLL
+        for (int r = 0; r < Height; ++r) {
+          const uint32x4_t term = vreinterpretq_u32_s8(load_bytes(job.terms + (m + r) * term_bytes));
+          NNKERN_UNROLL
+          for (int v = 0; v < width; ++v) {
+            sums[r][v] = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sums[r][v]), term));
+          }
+        }
+      }
+      Policy::turn(sums);
+      const Byte* weights = job.weights + panel * job.panel_bytes;
+      for (const Index* tap = job.taps; tap != job.taps + job.tap_count; ++tap) {
+        Policy::template add_run<Vectors>(sums, row, *tap, job.words * Policy::word, weights,
+                                          job.panel_bytes);
+      }
+      Policy::turn(sums);
+      Byte* to = job.sums + m * job.sums_stride + panel * nr * 4;
+      NNKERN_UNROLL
+      for (int r = 0; r < Height; ++r, to += job.sums_stride) {
+        asm("" : "+r"(to));
+        NNKERN_UNROLL
+        for (int v = 0; v < width; ++v) {
+          vst1q_s8(reinterpret_cast<std::int8_t*>(to + v * vector_bytes), vreinterpretq_s8_s32(sums[r][v]));
+        }
+      }
+    }
+  }
+}
+
+/// As `multiply_burst`.
+template <class Policy>
+[[gnu::noinline]] NNKERN_BYTES double byte_burst(Index rounds) {
+  constexpr int count = 16;
+  constexpr bool squares = Policy::word == 8;
+  int32x4_t sums[count] = {};
+  int8x16_t bytes = {};
+  for (Index round = 0; round < rounds; ++round) {
+    NNKERN_UNROLL
+    for (int i = 0; i < count; ++i) {
+      if constexpr (squares) {
+        sums[i] = vmmlaq_s32(sums[i], bytes, bytes);
+      } else {
+        sums[i] = vdotq_s32(sums[i], bytes, bytes);
+      }
+      asm volatile("" : "+w"(sums[i]), "+w"(bytes));
+    }
+  }
+  return static_cast<double>(rounds) * count * vector_bytes * (squares ? 2 : 1);
+}
+
+template <class Policy>
+inline constexpr Tiles byte_tiles = []<int... H>(std::integer_sequence<int, H...>) {
+  return Tiles{.name = Policy::name,
+               .whole = {byte_tile<Policy, H + 1, tile_vectors>...},
+               .half = {byte_tile<Policy, H + 1, tile_vectors / 2>...},
+               .lone = byte_tile<Policy, 1, tile_vectors, lone_panels>,
+               .height = Policy::height,
+               .element_bytes = 1,
+               .word = Policy::word,
+               .signed_input = true};
+}
+(std::make_integer_sequence<int, Policy::height>{});
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
+
+#undef NNKERN_BYTES
+#endif
