@@ -9,7 +9,7 @@ nnkern_add_program(nnkern-bench SOURCES main.cpp measure.cpp report.cpp USES cli
 target_link_libraries(nnkern-bench PRIVATE nnkern-workloads)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # mostly CLI11
 
-if(NNKERN_ONEDNN_DIR)  # set by bench/compare
+if(NNKERN_ONEDNN_DIR)  # set by bench/compare-peers
   add_subdirectory(peers)
 endif()
 

@@ -1,9 +1,8 @@
-// Layers of well-known networks, then (where `from` is empty, at a typical size) every other operator.
 #include "layer.hpp"
 
 namespace nnkern::bench {
 
-std::string_view builtin_layers() {
+std::string_view network_layers() {
   return R"(name,op,n,h,w,c_in,c_out,kernel,stride,dilation,pad,groups,from
 conv_stem3,conv2d,1,224,224,3,32,3,2,1,1,1,MobileNetV2
 conv_stem7,conv2d,1,224,224,3,64,7,2,1,3,1,ResNet-18
@@ -51,7 +50,11 @@ batch_to_space,batch_to_space,4,17,17,960,960,,2,,,,DeepLabV3 on MobileNetV2
 permute,permute,1,56,56,64,64,,,,,,ResNet-18
 concat,concat,1,55,55,64,128,,,,,,SqueezeNet 1.1
 convert,convert,1,224,224,3,3,,,,,,MobileNetV2
-transpose_conv_2x2,transpose_conv2d,1,56,56,128,64,2,2,1,0,1,
+)";
+}
+
+std::string builtin_layers() {
+  return std::string(network_layers()) + R"(transpose_conv_2x2,transpose_conv2d,1,56,56,128,64,2,2,1,0,1,
 transpose_conv_4x4,transpose_conv2d,1,16,16,256,128,4,2,1,1,1,
 matmul_scores,batch_matmul,12,128,1,64,128,,,,,,BERT-base
 matmul_values,batch_matmul,12,128,1,128,64,,,,,,BERT-base

@@ -35,7 +35,10 @@ struct Layer {
 std::vector<Layer> parse_layers(std::string_view text, std::string_view source);
 std::vector<Layer> read_layers(const std::string& path);
 
-/// The built-in list, as CSV.
-std::string_view builtin_layers();
+/// Layers of well-known networks, as CSV.
+std::string_view network_layers();
+
+/// Those, and every other operator at a typical size.
+std::string builtin_layers();
 
 }  // namespace nnkern::bench

@@ -11,8 +11,9 @@ using Probe = Workload::Probe;
 void add_inputs(Workload& w, const Shape& input, const Shape& weights, int axis) {
   const DataType type = w.precision.type;
   const bool own_type = is_float(type) || type == QAsymm8 || w.precision.wide_weights;
+  const bool lopsided = type == QAsymm8 && !w.precision.centered_weights;
   w.add_input(input);
-  w.add_input(weights, {-0.25F, type == QAsymm8 ? 0.27F : 0.25F}, own_type ? type : QSymm8, axis);
+  w.add_input(weights, {-0.256F, lopsided ? 0.28F : 0.254F}, own_type ? type : QSymm8, axis);
   if (is_float(type)) {
     w.add_input({weights[axis]}, {-1, 1});
   } else {

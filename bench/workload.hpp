@@ -17,11 +17,12 @@ namespace nnkern::bench {
 
 using test::Accuracy;
 
-/// A value type and, for QSymm16, the width of the weights.
+/// A value type and the kind of its weights.
 struct Precision {
   const char* name = "float32";
   DataType type = Float32;
   bool wide_weights = false;
+  bool centered_weights = false;  ///< QAsymm8 weights have zero point 128, so that int8 can hold them too
 };
 
 inline constexpr std::array<Precision, 6> precisions{{{"float32", Float32},
@@ -30,6 +31,9 @@ inline constexpr std::array<Precision, 6> precisions{{{"float32", Float32},
                                                       {"qasymms8", QAsymmS8},
                                                       {"qsymm16", QSymm16},
                                                       {"qsymm16_w16", QSymm16, true}}};
+
+/// Large enough for the sum of squares to show in an 8-bit result.
+inline constexpr float lrn_alpha = 0.02F;
 
 /// The library's mistake, which ends the program with exit code 1.
 struct WrongResult : std::runtime_error {

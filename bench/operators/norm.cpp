@@ -61,7 +61,7 @@ void prepare_l2_norm(Workload& w) {
 }
 
 void prepare_lrn(Workload& w, LrnMode mode) {
-  const LrnParams params{.mode = mode, .size = w.layer.kernel, .alpha = 0.02F};
+  const LrnParams params{.mode = mode, .size = w.layer.kernel, .alpha = lrn_alpha};
   const AnyConstView input = w.add_input(w.shape());
   w.with_layout([&]<Layout L>() {
     w.expect({w.shape(), Accuracy::RelativeOnly},

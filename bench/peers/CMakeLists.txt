@@ -1,0 +1,13 @@
+find_library(NNKERN_ONEDNN dnnl PATHS ${NNKERN_ONEDNN_DIR}/lib NO_DEFAULT_PATH REQUIRED)
+
+add_library(nnkern-bridge MODULE bridge.cpp onednn.cpp)
+nnkern_configure(nnkern-bridge fmt json)
+target_include_directories(nnkern-bridge SYSTEM PRIVATE ${NNKERN_ONEDNN_DIR}/include)
+target_link_libraries(nnkern-bridge PRIVATE nnkern-workloads ${NNKERN_ONEDNN})
+set_target_properties(nnkern-bridge PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
+add_library(nnkern-avx2-only MODULE avx2_only.cpp)
+nnkern_configure(nnkern-avx2-only)
+
+set_target_properties(nnkern-bridge nnkern-avx2-only PROPERTIES LIBRARY_OUTPUT_DIRECTORY
+                                                                ${PROJECT_BINARY_DIR}/lib)

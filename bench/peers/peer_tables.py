@@ -1,0 +1,229 @@
+"""The measurements as Markdown tables. A speed is the other library's time over nnkern's."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from statistics import geometric_mean
+from typing import Any
+
+from peer_case import WEIGHTED, Layer
+
+PEERS = ("oneDNN", "ONNX Runtime", "LiteRT")
+TYPES = ("float32", "float16", "qasymm8", "qasymms8", "qsymm16")
+SHORTEST_JUDGED = 2.0  # microseconds
+
+
+@dataclass(frozen=True)
+class Timing:
+    library: str
+    form: str
+    right: bool
+    us: float
+
+
+def fastest(timings: Iterable[Timing], right: bool = True) -> Timing | None:
+    return min((t for t in timings if t.right == right), key=lambda t: t.us, default=None)
+
+
+@dataclass(frozen=True)
+class Race:
+    """The libraries' times under one limit on instruction sets."""
+
+    ours: Timing
+    peers: list[Timing]
+
+    def speed(self) -> float | None:
+        """Against the fastest peer whose result is right."""
+        bar = fastest(self.peers)
+        return bar.us / self.ours.us if bar else None
+
+    def describe(self, forms: bool) -> str:
+        lines = [f"{self.ours.us:.1f} us, speed {ratio(self.speed())} {self.ours.form}"]
+        lines += [f"{t.us:12.1f} {t.library}, {t.form}{'' if t.right else ', wrong'}" for t in self.peers]
+        return "\n".join(lines) if forms else lines[0]
+
+
+@dataclass(frozen=True)
+class Row(Race):
+    layer: Layer
+    type: str
+    unlimited: Race | None
+
+    def unlimited_speed(self) -> float | None:
+        return self.unlimited.speed() if self.unlimited else None
+
+    def judged(self) -> bool:
+        bar = fastest(self.peers)
+        return bar is not None and bar.us >= SHORTEST_JUDGED
+
+
+@dataclass(frozen=True)
+class ModelRow:
+    name: str
+    threads: int
+    ours: float  # milliseconds
+    litert: float
+
+
+Rule = Callable[[Layer], bool]
+
+
+def is_winograd(layer: Layer) -> bool:
+    return layer.op == "conv2d" and (layer.kernel, layer.stride, layer.dilation, layer.groups) == (3, 1, 1, 1)
+
+
+def is_narrow(layer: Layer) -> bool:
+    return layer.op == "conv2d" and (
+        layer.c_out <= 3 or (layer.groups > 1 and layer.c_in <= 8 * layer.groups)
+    )
+
+
+def op_in(*names: str) -> Rule:
+    return lambda layer: layer.op in names
+
+
+def main_types(float32: float, eight_bit: float) -> dict[str, float]:
+    return {"float32": float32, "qasymm8": eight_bit, "qasymms8": eight_bit}
+
+
+ALL = "all, none counted above 3x"
+TARGETS: list[tuple[str, Rule, dict[str, float]]] = [
+    (ALL, lambda _: True, main_types(1.25, 1.3)),
+    ("3x3 stride 1, from 64 channels", lambda x: is_winograd(x) and x.c_in >= 64, main_types(2.1, 1.6)),
+    ("3x3 stride 1, fewer channels", lambda x: is_winograd(x) and x.c_in < 64, main_types(1.3, 1.3)),
+    ("depthwise", op_in("depthwise_conv2d"), main_types(1.3, 1.3)),
+    ("narrow groups, three output channels", is_narrow, main_types(2, 2)),
+    (
+        "instance norm, L2 norm, LRN, max pool, resize",
+        op_in("instance_norm", "l2_norm", "lrn", "max_pool", "resize_bilinear"),
+        main_types(1.5, 1.5),
+    ),
+    ("all", lambda _: True, {"float16": 1.5}),
+    ("batch-1 fully connected", lambda x: x.op == "fully_connected" and x.n == 1, {"float16": 2.3}),
+    ("with 8-bit weights", op_in(*WEIGHTED), {"qsymm16": 10}),
+]
+
+
+def ratio(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}x"
+
+
+def microseconds(timing: Timing | None) -> str:
+    return "-" if timing is None else f"{timing.us:.{1 if timing.us < 100 else 0}f}"
+
+
+def plain(text: str) -> str:
+    """Keeps a name from being read as Markdown."""
+    return re.sub(r"([\\`*<>\[\]|&~$]|\b_|_\b)", r"\\\1", text)
+
+
+def table(header: list[str], lines: list[list[str]], text_columns: int) -> str:
+    widths = [max(3, *map(len, column)) for column in zip(header, *lines, strict=True)]
+    rule = ["-" * (width - 1) + ("-" if i < text_columns else ":") for i, width in enumerate(widths)]
+
+    def line(cells: list[str]) -> str:
+        padded = (
+            cell.ljust(widths[i]) if i < text_columns else cell.rjust(widths[i])
+            for i, cell in enumerate(cells)
+        )
+        return "| " + " | ".join(padded) + " |"
+
+    return "\n".join(map(line, [header, rule, *lines]))
+
+
+def mean_speed(rows: list[Row], cap: float = float("inf"), unlimited: bool = False) -> float | None:
+    found = (row.unlimited_speed() if unlimited else row.speed() for row in rows if row.judged())
+    speeds = [min(speed, cap) for speed in found if speed]
+    return geometric_mean(speeds) if speeds else None
+
+
+def verdict(
+    title: str, type_name: str, count: int, target: float, found: float, unlimited: float | None = None
+) -> list[str]:
+    met = "yes" if found >= target else "**no**"
+    return [plain(title), type_name, str(count), ratio(target), ratio(found), met, ratio(unlimited)]
+
+
+def layer_verdicts(rows: list[Row]) -> Iterator[list[str]]:
+    for title, rule, targets in TARGETS:
+        cap = 3 if title == ALL else float("inf")
+        for name, target in targets.items():
+            chosen = [row for row in rows if row.type == name and rule(row.layer) and row.judged()]
+            if not (found := mean_speed(chosen, cap)):
+                continue
+            yield verdict(title, name, len(chosen), target, found, mean_speed(chosen, cap, unlimited=True))
+            if title == ALL:
+                worst = min(chosen, key=lambda row: row.speed() or 0)
+                yield verdict(
+                    f"the slowest: {worst.layer.name}",
+                    name,
+                    1,
+                    0.9,
+                    worst.speed() or 0,
+                    worst.unlimited_speed(),
+                )
+    direct = {
+        r.layer: r.ours.us for r in rows if r.type == "qasymms8" and "winograd" not in r.ours.form.lower()
+    }
+    if speeds := [direct[r.layer] / r.ours.us for r in rows if r.type == "qsymm16" and r.layer in direct]:
+        yield verdict(
+            "against our own direct 8-bit kernels", "qsymm16", len(speeds), 1 / 1.4, geometric_mean(speeds)
+        )
+
+
+def model_verdicts(models: list[ModelRow]) -> Iterator[list[str]]:
+    for threads in sorted({model.threads for model in models}):
+        speeds = {model.name: model.litert / model.ours for model in models if model.threads == threads}
+        on = f"on {threads} thread{'s' * (threads > 1)}"
+        if usual := [speed for name, speed in speeds.items() if "16x8" not in name]:
+            yield verdict(f"whole models but 16x8, {on}", "", len(usual), 1.4, geometric_mean(usual))
+        worst = min(speeds, key=lambda name: speeds[name])
+        yield verdict(f"the slowest: {worst}", "", 1, 1, speeds[worst])
+
+
+def target_table(rows: list[Row], models: list[ModelRow]) -> str:
+    header = ["layers", "type", "rows", "target", "speed", "met", "unlimited"]
+    return "### Targets\n\n" + table(header, [*layer_verdicts(rows), *model_verdicts(models)], 2)
+
+
+def layer_tables(rows: list[Row]) -> Iterator[str]:
+    header = ["layer", "nnkern", *PEERS, "speed", "inexact", "unlimited: nnkern", "peer", "speed"]
+    for name in TYPES:
+        lines = [
+            [
+                plain(row.layer.name),
+                microseconds(row.ours),
+                *(microseconds(fastest(t for t in row.peers if t.library == peer)) for peer in PEERS),
+                ratio(row.speed()) if row.judged() or not row.speed() else f"({ratio(row.speed())})",
+                microseconds(fastest(row.peers, right=False)),
+                microseconds(row.unlimited.ours if row.unlimited else None),
+                microseconds(fastest(row.unlimited.peers if row.unlimited else [])),
+                ratio(row.unlimited_speed()),
+            ]
+            for row in rows
+            if row.type == name
+        ]
+        if lines:
+            yield f"### {name}, in microseconds\n\n" + table(header, lines, 1)
+
+
+def model_table(models: list[ModelRow]) -> str:
+    lines = [
+        [plain(m.name), str(m.threads), f"{m.ours:.3f}", f"{m.litert:.3f}", ratio(m.litert / m.ours)]
+        for m in models
+    ]
+    header = ["model", "threads", "nnkern", "LiteRT", "speed"]
+    return "### Whole models, in milliseconds\n\n" + table(header, lines, 1) if lines else ""
+
+
+def heading(machines: list[dict[str, Any]], limited: list[str]) -> str:
+    versions = ", ".join(f"{peer} {machines[0]['versions'][peer]}" for peer in PEERS)
+    lines = [f"CPU: {machines[0]['cpu']}", f"Peers: {versions}"]
+    builds = [f"{machine['build']}, `-O2 -march=native`" for machine in machines]
+    if limited:
+        builds[0] = builds[0].replace("native", "x86-64-v3")
+        lines.append(f"Limited to AVX2: {', '.join(['nnkern', *limited])}")
+    lines += [
+        f"{label}: {build}" for label, build in zip(("nnkern", "nnkern, unlimited"), builds, strict=False)
+    ]
+    return "\n".join(f"- {line}" for line in lines)
