@@ -89,7 +89,9 @@ def train(images: Array, labels: Array) -> Network:
         rate = 0.02 * (1 + np.cos(np.pi * epoch / EPOCHS)) / 2
         for batch in np.array_split(random.permutation(len(images)), len(images) // BATCH):
             gradients = network.gradients(images[batch], labels[batch])
-            for parameter, gradient, velocity in zip(network.parameters(), gradients, velocities, strict=True):
+            for parameter, gradient, velocity in zip(
+                network.parameters(), gradients, velocities, strict=True
+            ):
                 velocity[...] = 0.9 * velocity + gradient + 1e-3 * parameter
                 parameter -= rate * velocity
     network.forward(images, training=True)  # leaves the statistics of the whole set

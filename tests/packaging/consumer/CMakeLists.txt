@@ -1,0 +1,16 @@
+# A project that uses nnkern, in one of three ways.
+cmake_minimum_required(VERSION 3.24)
+project(consumer LANGUAGES CXX)
+
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(nnkern GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
+  FetchContent_MakeAvailable(nnkern)
+elseif(FOLDER)
+  add_subdirectory(${FOLDER} nnkern)
+else()
+  find_package(nnkern 0.1 REQUIRED)
+endif()
+
+add_executable(consumer main.cpp)
+target_link_libraries(consumer PRIVATE nnkern::nnkern)

@@ -1,0 +1,94 @@
+# The stages of scripts/test that use the library as another project would. Sourced by it.
+
+strict=(-std=c++20 -Iinclude -Wall -Wextra -Wconversion -Wshadow -Werror)
+
+# within SECONDS MEGABYTES COMMAND...: fails if the command takes more processor time or memory.
+within() {
+  /usr/bin/time -o "$out/usage" -f '%U %S %M' "${@:3}"
+  awk -v seconds="$1" -v megabytes="$2" '{
+    printf "Compiled in %.1f s (limit %d) and %d MB (limit %d).\n", $1 + $2, seconds, $3 / 1024, megabytes
+    exit $1 + $2 > seconds || $3 / 1024 > megabytes }' "$out/usage"
+}
+
+stage_headers() {
+  need libx11-dev
+  find include/nnkern -name '*.hpp' -printf '%P\n' | sort |
+    xargs -P "$jobs" -n 1 bash -c 'echo "#include <${!#}>" | "${@:1:$#-1}" || { echo "in ${!#}"; exit 1; }' - \
+      ccache g++ "${strict[@]}" -Iinclude/nnkern -fno-exceptions -fno-rtti -fsyntax-only -x c++ -
+  echo "Every header compiles alone."
+  (cd include && printf '#include <%s>\n' X11/Xlib.h X11/Xutil.h nnkern/*.hpp) |
+    g++ "${strict[@]}" -fsyntax-only -x c++ -
+  echo "All compile after Xlib's."
+  mkdir -p "$out"
+  ccache g++ "${strict[@]}" -fno-exceptions -fno-rtti -c examples/no_allocation.cpp -o "$out/bare.o"
+  g++ "$out/bare.o" -o "$out/bare"
+  "$out/bare"
+}
+
+# consume NAME [CMAKE OPTION...]: builds and runs the project in $outside.
+consume() {
+  cmake -S "$outside/consumer" -B "$outside/$1" -G Ninja --log-level=WARNING "${@:2}" >/dev/null
+  cmake --build "$outside/$1" >/dev/null
+  echo "$1: $("$outside/$1/consumer")"
+  "$outside/$1/consumer" >/dev/null
+  if grep -E -e ' -(W|m|O)[a-zA-Z0-9]' -e 'nnkern-(tests|bench)' -e '[Cc]atch2' \
+    <(ninja -C "$outside/$1" -t commands); then
+    fail "$1 brings our programs, Catch2 or compiler flags into the other project"
+  fi
+}
+
+stage_packaging() {
+  need git
+  outside=$(mktemp -d)
+  trap 'rm -rf "$outside"' EXIT
+  cp -r tests/packaging/consumer "$outside"
+  configure "$outside/nnkern" -DNNKERN_BUILD_PROGRAMS=OFF
+
+  cmake --install "$outside/nnkern" --prefix "$outside/prefix" >/dev/null
+  consume installed "-DCMAKE_PREFIX_PATH=$outside/prefix"
+
+  (cd "$outside/nnkern" && cpack >/dev/null && mkdir ../unpacked &&
+    tar -xf nnkern-*.tar.gz --strip-components=1 -C ../unpacked)
+  consume archive "-DCMAKE_PREFIX_PATH=$outside/unpacked"
+
+  # A repository of the files as they are now, committed or not.
+  git init --quiet --initial-branch=main "$outside/repository"
+  cp -r CMakeLists.txt LICENSE bench cmake examples include tests "$outside/repository"
+  git -C "$outside/repository" add .
+  git -C "$outside/repository" -c user.name=test -c user.email=test@example.invalid commit --quiet -m Copy
+  consume fetched "-DREPOSITORY=file://$outside/repository"
+
+  consume subdirectory "-DFOLDER=$root"
+
+  g++ -std=c++20 -Iinclude "$outside/consumer/main.cpp" -o "$outside/plain"
+  echo -n "plain -I: " && "$outside/plain"
+}
+
+# Each ```cpp block is a whole source file, and is run if it has a main().
+stage_docs() {
+  rm -rf "$out/docs" && mkdir -p "$out/docs"
+  awk -v to="$out/docs" '
+    /^```/ && sample { close(sample); sample = ""; next }
+    /^```cpp$/ { name = FILENAME; gsub("/", "-", name); sample = to "/" name "-" FNR ".cpp"
+                 printf "#line %d \"%s\"\n", FNR + 1, FILENAME > sample; next }
+    sample { print > sample }' README.md docs/*.md
+  local samples=("$out"/docs/*.cpp) sample
+  printf '%s\0' "${samples[@]}" | xargs -0 -P "$jobs" -I @ ccache g++ "${strict[@]}" -c @ -o @.o
+  for sample in "${samples[@]}"; do
+    grep -q 'int main(' "$sample" || continue
+    g++ "$sample.o" -lfmt -o "$sample.run"
+    "$sample.run" >/dev/null || fail "${sample##*/} ends with exit code $?"
+  done
+  echo "${#samples[@]} samples compile, and those with a main() run."
+}
+
+stage_footprint() {
+  need time
+  mkdir -p "$out"
+  within 10 600 g++ -std=c++20 -O2 -Iinclude -s examples/minimal.cpp -o "$out/minimal"
+  "$out/minimal"
+  local size
+  size=$(stat -c %s "$out/minimal")
+  echo "Stripped, it has $size bytes (limit 150000)."
+  ((size < 150000))
+}
