@@ -4,24 +4,6 @@
 
 #include "nnkern/kernels/conv_plan.hpp"
 
-namespace nnkern::detail {
-
-/// A finished part of an output image.
-struct Region {
-  Index batch;
-  Index row;
-  Index rows;
-  Index column;
-  Index columns;
-  Index channel;
-  Index channels;
-};
-
-/// Runs on the worker that finished the region, while that is still in its cache.
-using Epilogue = FunctionRef<void(const Region&)>;
-
-}  // namespace nnkern::detail
-
 namespace nnkern::detail::inline NNKERN_ISA {
 
 struct ConvJob {
@@ -30,8 +12,37 @@ struct ConvJob {
   Window horizontal = {};
   ConstImage x = {};
   Image y = {};
+  Index fold = 1;          ///< real pixels in one of y's
   Index joined_width = 0;  ///< the width that y had, if its rows were joined
 };
+
+/// Makes outputs of rows of sums, whose first is for `channel`. `spare` has room for them, if the channels
+/// of y are not contiguous.
+inline void finish_sums(const Filter& filter, Rows rows, Index channel, const Image& y, Byte* spare,
+                        Index fold = 1) {
+  const Grid to{rows.to, rows.to_stride, y.channel_stride};
+  const Engine& engine = filter.engine;
+  if (engine.encode != nullptr) {
+    if (y.channel_stride != y.size || fold > 1) {
+      rows.to = spare;
+      rows.to_stride = rows.length * y.size;
+    }
+    if (engine.requantize != nullptr && !filter.wide) {
+      engine.requantize(rows, {filter.multipliers, filter.groups * filter.outputs}, channel, filter.output);
+    } else {
+      engine.encode(rows, filter.output);
+    }
+    if (rows.to == to.data) return;
+    rows.from = rows.to;
+    rows.from_stride = rows.to_stride;
+  }
+  if (fold == 1) return copy_grid(to, {rows.from, rows.from_stride, y.size}, rows.count, rows.length, y.size);
+  Nest<2> nest;
+  nest.wrap(y.channels, {y.channel_stride, y.size});
+  nest.wrap(fold, {to.row_stride / fold, y.channels * y.size});
+  nest.wrap(rows.count, {to.row_stride, rows.from_stride});
+  copy_nest(to.data, rows.from, nest, y.size);
+}
 
 /// One worker's share of a job.
 class ConvWorker {
@@ -153,7 +164,7 @@ class ConvWorker {
                   0,
                   {filter_.output.lower, filter_.output.upper},
                   filter_.limb_format[0].zero};
-      const bool contiguous = y.channel_stride == y.size;
+      const bool contiguous = y.channel_stride == y.size && job_.fold == 1;
       const bool in_place = engine_.encode == nullptr && contiguous && part.padded == part.channels;
       // Transposes want longer runs of pixels, in whole vectors.
       Index chunk = in_place ? line : (contiguous ? near_sums / 2 : near_sums) / part.padded;
@@ -172,7 +183,9 @@ class ConvWorker {
           job.sums = in_place ? to : scratch_.sums;
           job.sums_stride = in_place ? y.pixel_stride : part.padded * 4;
           filter_.wide ? multiply_wide(job, part) : multiply(tiles_, job, part.channels, part.compact);
-          if (!in_place) finish(to, job.rows, part);
+          if (in_place) continue;
+          finish_sums(filter_, {to, y.pixel_stride, job.sums, job.sums_stride, job.rows, part.channels},
+                      part.channel, y, scratch_.outputs, job_.fold);
         }
       }
     }
@@ -215,27 +228,6 @@ class ConvWorker {
       scale_totals(job.sums + row * job.sums_stride, scratch_.totals + row * row_bytes,
                    filter_.multipliers + part.channel, part.padded);
     }
-  }
-
-  void finish(Byte* to, Index pixels, const Part& part) const {
-    const Image& y = job_.y;
-    Rows rows{to, y.pixel_stride, scratch_.sums, part.padded * 4, pixels, part.channels};
-    if (engine_.encode != nullptr) {
-      if (y.channel_stride != y.size) {
-        rows.to = scratch_.outputs;
-        rows.to_stride = part.channels * y.size;
-      }
-      if (engine_.requantize != nullptr && !filter_.wide) {
-        engine_.requantize(rows, {filter_.multipliers, y.channels}, part.channel, filter_.output);
-      } else {
-        engine_.encode(rows, filter_.output);
-      }
-      if (rows.to == to) return;
-      rows.from = rows.to;
-      rows.from_stride = rows.to_stride;
-    }
-    copy_grid({to, y.pixel_stride, y.channel_stride}, {rows.from, rows.from_stride, y.size}, pixels,
-              part.channels, y.size);
   }
 
   const ConvJob& job_;
@@ -288,6 +280,16 @@ inline void report(const Epilogue& epilogue, Region region, Index joined_width) 
     region.columns = std::min(joined_width - region.column, end - at);
     region.rows = region.columns == joined_width ? (end - at) / joined_width : 1;
     epilogue(region);
+  }
+}
+
+/// For algorithms that finish no rectangle before the end.
+inline void report_all(const Epilogue* epilogue, const Image& y, const ContextRef& context) {
+  const int workers = workers_for(context.threads(), y.height * y.width * y.channels / 2);
+  for (Index n = 0; n < y.batch && epilogue != nullptr; ++n) {
+    run_ranges(context, workers, y.height, [&](Index begin, Index end, int /*worker*/) {
+      (*epilogue)({n, begin, end - begin, 0, y.width, 0, y.channels});
+    });
   }
 }
 

@@ -235,8 +235,8 @@ inline void fill_grid(Grid to, const void* value, Index rows, Index columns, Ind
 }
 
 /// Copies a non-empty nest whose operand 0 is `to`. It uses threads if given a context.
-inline void copy_nest(Byte* to, const Byte* from, Nest<2> nest, Index size,
-                      const ContextRef* context = nullptr) {
+[[gnu::noinline]] inline void copy_nest(Byte* to, const Byte* from, Nest<2> nest, Index size,
+                                        const ContextRef* context = nullptr) {
   nest.simplify();
   const Index bytes = nest.count() * size;
   // A short contiguous run is one wider element, which lets the axes around it be transposed.
@@ -272,7 +272,8 @@ inline void copy_nest(Byte* to, const Byte* from, Nest<2> nest, Index size,
 }
 
 /// For views of one shape and element size.
-inline void copy_view(const AnyConstView& from, const AnyView& to, const ContextRef& context) {
+[[gnu::noinline]] inline void copy_view(const AnyConstView& from, const AnyView& to,
+                                        const ContextRef& context) {
   if (to.shape().elements() == 0) return;
   Nest<2> nest;
   for (int axis = to.rank() - 1; axis >= 0; --axis) {

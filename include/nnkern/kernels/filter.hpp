@@ -46,14 +46,14 @@ struct FilterSource {
     return x * (weights.type() == QSymm16 ? 65535 : weights.type() == QSymm8 ? 128 : 255);
   }
 
-  /// Whether `headroom` times a sum, or a scaled sum, may leave int32.
+  /// Whether a sum of `headroom` times as many products may leave int32, before or after scaling.
   bool wide(double headroom = 1) const {
     if (!is_quantized(weights.type())) return false;
     const double reach = static_cast<double>(depth()) * largest_product();
     bool result = weights.type() == QSymm16;
     for (Index o = 0; o < weights.shape()[0] && !result; ++o) {
-      const double sum = reach + std::abs(static_cast<double>(bias_at<Index>(o)));
-      result = sum * std::max<double>(multiplier(o), headroom) > 0x1p31 - 0x1p17;
+      const double sum = headroom * reach + std::abs(static_cast<double>(bias_at<Index>(o)));
+      result = sum * std::max<double>(multiplier(o), 1) > 0x1p31 - 0x1p17;
     }
     return result;
   }

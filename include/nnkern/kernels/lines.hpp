@@ -199,7 +199,7 @@ class Total {
       store(floats, (sums[0] + sums[1]) + (sums[2] + sums[3]));
       const Doubles half = wide(0) + wide(lanes / 2);
       double sum = half[0] + half[1];
-      if constexpr (lanes == 8) sum += half[lanes / 4] + half[lanes / 4 + 1];
+      if constexpr (lanes == 8) sum += half[lanes / 2 - 2] + half[lanes / 2 - 1];
       values_[0] = first ? sum : values_[0] + sum;
       return;
     }

@@ -3,6 +3,24 @@
 
 #include "nnkern/kernels/codec.hpp"
 
+namespace nnkern::detail {
+
+/// A part of an image.
+struct Region {
+  Index batch;
+  Index row;
+  Index rows;
+  Index column;
+  Index columns;
+  Index channel;
+  Index channels;
+};
+
+/// Runs on the worker that finished a region of the output, while that is still in its cache.
+using Epilogue = FunctionRef<void(const Region&)>;
+
+}  // namespace nnkern::detail
+
 namespace nnkern::detail::inline NNKERN_ISA {
 
 /// The view with its axes in the order N, H, W, C.
@@ -54,6 +72,31 @@ struct ImageOf {
     return data + n * batch_stride + row * row_stride + column * pixel_stride + channel * channel_stride;
   }
 
+  ImageOf part(const Region& region) const {
+    ImageOf image = *this;
+    image.data = at(region.batch, region.row, region.column, region.channel);
+    image.batch = 1;
+    image.height = region.rows;
+    image.width = region.columns;
+    image.channels = region.channels;
+    return image;
+  }
+
+  /// One image of the same extents, in NHWC order without gaps.
+  template <class U>
+  ImageOf<U> dense_at(U* memory) const {
+    ImageOf<U> image;
+    image.data = memory;
+    image.size = image.channel_stride = size;
+    image.batch = 1;
+    image.height = height;
+    image.width = width;
+    image.channels = channels;
+    image.pixel_stride = channels * size;
+    image.row_stride = width * image.pixel_stride;
+    return image;
+  }
+
   T* data = nullptr;
   Index size = 0;  ///< of an element
   Index batch = 0;
@@ -67,6 +110,16 @@ struct ImageOf {
 };
 using Image = ImageOf<Byte>;
 using ConstImage = ImageOf<const Byte>;
+
+/// The first image of the batch.
+template <class T>
+void copy_image(const ImageOf<T>& from, const Image& to) {
+  Nest<2> nest;
+  nest.wrap(to.channels, {to.channel_stride, from.channel_stride});
+  nest.wrap(to.width, {to.pixel_stride, from.pixel_stride});
+  nest.wrap(to.height, {to.row_stride, from.row_stride});
+  copy_nest(to.data, from.data, nest, to.size);
+}
 
 /// A half-open range of positions.
 struct Interval {

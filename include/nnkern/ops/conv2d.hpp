@@ -1,63 +1,25 @@
 // conv2d.
 #pragma once
 
-#include "nnkern/ops/prepared.hpp"
+#include "nnkern/kernels/folded_conv.hpp"
+#include "nnkern/kernels/winograd.hpp"
+#include "nnkern/ops/conv_layer.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// Any convolution that is not transposed.
-class ConvLayer final : public WeightedLayer {
- public:
-  /// `weights` is `[O, KH, KW, C / groups]`.
-  static Result<ConvLayer> create(const char* op, Layout layout, DataType type, const WeightedSetup& setup,
-                                  const AnyConstView& weights, const Conv2dParams& params,
-                                  EngineChoice choose) {
-    ConvLayer layer(op, layout, type, setup, weights.shape(), params);
-    const FilterSource from = layer.source(weights, setup.bias, params.clamp);
-    const Engine engine = choose(from.wide());
-    layer.filter_ = Filter(engine, weights.type(), weights.shape(),
-                           engine.tiles->depthwise ? 1 : params.groups, params.dilation.width == 1);
-    layer.kernel_ = engine.tiles->name;
-    NNKERN_TRY(layer.pack(layer.filter_, from));
-    return layer;
+template <Storage S>
+std::unique_ptr<ConvMethod> choose_conv_method(const ConvJob& job, const FilterSource& source,
+                                               const Padding& /*padding*/) {
+  if constexpr (!in_steps(S)) {
+    if (Winograd::can_run(job, 3)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<3>>);
+    if (Winograd::can_run(job, 5)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<5>>);
+  } else if constexpr (S == Storage::Quant8 && BytePolicy::element_bytes > 1) {
+    if (Winograd::can_run(job, 3) && !source.wide(4))
+      return std::make_unique<Winograd>(winograd_scheme<IntegerPoints>);
   }
-
-  Result<Shape> output_shape(const Shape& x) const override {
-    return convolved_shape(op_, layout_, x, extents_, params_.stride, params_.dilation, params_.padding);
-  }
-
- private:
-  ConvLayer(const char* op, Layout layout, DataType type, const WeightedSetup& setup, const Shape& weights,
-            const Conv2dParams& params)
-      : WeightedLayer(op, type, setup),
-        layout_(layout),
-        params_(params),
-        extents_{weights[0], size_product({weights[3], params.groups}), weights[1], weights[2]},
-        vertical_{weights[1], params.stride.height, params.dilation.height, params.padding.top},
-        horizontal_{weights[2], params.stride.width, params.dilation.width, params.padding.left} {}
-
-  Result<> compute(const AnyConstView& x, const AnyView& y, const ContextRef& context,
-                   const Epilogue* epilogue) const override {
-    ConvJob job{&filter_, vertical_, horizontal_, {x, layout_}, {y, layout_}};
-    const ConvPlan plan = plan_conv(job, context.threads());
-    const Result<Byte*> scratch = context.scratch(plan.bytes());
-    NNKERN_TRY(scratch);
-    run_conv(job, plan, *scratch, context, epilogue);
-    return {};
-  }
-
-  Index scratch_bytes(const Shape& /*x*/, const Shape& y, int threads) const override {
-    const ImageExtents out = image_extents(layout_, y);
-    return conv_scratch_bytes(filter_, vertical_, horizontal_, out.n, out.h, out.w, threads);
-  }
-
-  Layout layout_;
-  Conv2dParams params_;
-  ImageExtents extents_;
-  Window vertical_;
-  Window horizontal_;
-  Filter filter_;
-};
+  const Index fold = FoldedConv::best_fold(job, source);
+  return fold > 1 ? std::make_unique<FoldedConv>(fold) : nullptr;
+}
 
 }  // namespace nnkern::detail::inline NNKERN_ISA
 
@@ -70,8 +32,9 @@ class Conv2d : public detail::Prepared<D, detail::ConvLayer> {
   static Result<Conv2d> create(const WeightedSetup& setup, const Conv2dParams& params = {}) {
     using namespace detail;
     NNKERN_TRY(check_conv2d_setup(L, D, setup, params));
-    Result<ConvLayer> layer = ConvLayer::create("conv2d", L, D, setup, as_nhwc(setup.weights, L), params,
-                                                choose_engine<storage_of(D), TileKind::Dot>);
+    Result<ConvLayer> layer =
+        ConvLayer::create("conv2d", L, D, setup, as_nhwc(setup.weights, L), params,
+                          choose_engine<storage_of(D), TileKind::Dot>, choose_conv_method<storage_of(D)>);
     NNKERN_TRY(layer);
     return Conv2d(std::move(*layer));
   }

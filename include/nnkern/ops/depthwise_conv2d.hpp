@@ -1,7 +1,19 @@
 // depthwise_conv2d.
 #pragma once
 
-#include "nnkern/ops/conv2d.hpp"
+#include "nnkern/kernels/sliding.hpp"
+#include "nnkern/ops/conv_layer.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+template <Storage S>
+std::unique_ptr<ConvMethod> choose_depthwise_method(const ConvJob& job, const FilterSource& /*source*/,
+                                                    const Padding& padding) {
+  if (!SlidingDepthwise::can_run(job, padding, sliding_kernels<S>)) return nullptr;
+  return std::make_unique<SlidingDepthwise>(sliding_kernels<S>);
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -20,7 +32,8 @@ class DepthwiseConv2d : public detail::Prepared<D, detail::ConvLayer> {
     const EngineChoice choose = params.multiplier == 1 || channels == 0
                                     ? choose_engine<storage_of(D), TileKind::Depthwise>
                                     : choose_engine<storage_of(D), TileKind::Dot>;
-    Result<ConvLayer> layer = ConvLayer::create("depthwise_conv2d", L, D, setup, weights, grouped, choose);
+    Result<ConvLayer> layer = ConvLayer::create("depthwise_conv2d", L, D, setup, weights, grouped, choose,
+                                                choose_depthwise_method<storage_of(D)>);
     NNKERN_TRY(layer);
     return DepthwiseConv2d(std::move(*layer));
   }

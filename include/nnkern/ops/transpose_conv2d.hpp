@@ -127,13 +127,7 @@ class TransposeConvLayer final : public WeightedLayer {
       const ConvPlan plan = plan_conv(job, context.threads());
       run_conv(job, plan, *scratch, context);
     }
-    if (epilogue == nullptr) return {};
-    const int workers = workers_for(context.threads(), y.shape().elements() / 2);
-    for (Index n = 0; n < whole.batch; ++n) {
-      run_ranges(context, workers, whole.height, [&](Index begin, Index end, int /*worker*/) {
-        (*epilogue)({n, begin, end - begin, 0, whole.width, 0, whole.channels});
-      });
-    }
+    report_all(epilogue, whole, context);
     return {};
   }
 

@@ -1,0 +1,267 @@
+// Depthwise convolutions with 3 or 5 columns at stride 1 or 2. A task walks down a strip of the image.
+// Each input row is widened once, into a ring that stays in the first-level cache, or is read where it is.
+#pragma once
+
+#include "nnkern/kernels/method.hpp"
+#include "nnkern/kernels/sliding_tile.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Cuts `extent` into `parts` that are multiples of `unit`. The last takes what is left over.
+struct EvenCut {
+  Interval operator[](Index part) const {
+    const Index units = extent / unit;
+    return {part * units / parts * unit, part + 1 == parts ? extent : (part + 1) * units / parts * unit};
+  }
+  Index largest() const {
+    return parts == 1 ? extent : ceil_div(extent / unit, parts) * unit + extent % unit;
+  }
+
+  /// Into parts of about `size`.
+  static EvenCut of(Index extent, Index unit, Index size) {
+    return {extent, unit,
+            std::clamp<Index>(ceil_div(extent, std::max(size, unit)), 1, std::max<Index>(extent / unit, 1))};
+  }
+
+  Index extent = 0;
+  Index unit = 1;
+  Index parts = 1;
+};
+
+class SlidingDepthwise final : public ConvMethod {
+ public:
+  explicit SlidingDepthwise(const SlidingKernels& kernels) : kernels_(kernels) {}
+
+  static bool can_run(const ConvJob& job, const Padding& padding, const SlidingKernels& kernels) {
+    const Filter& filter = *job.filter;
+    const Window& h = job.horizontal;
+    return filter.engine.tiles->depthwise && (h.kernel == 3 || h.kernel == 5) && h.stride <= 2 &&
+           h.dilation == 1 && job.vertical.dilation == 1 && job.vertical.kernel <= most_rows &&
+           job.vertical.stride <= 2 && std::max(padding.left, padding.right) <= h.kernel / 2 &&
+           std::max(padding.top, padding.bottom) < job.vertical.kernel &&
+           filter.outputs >= kernels.channels && !filter.wide && filter.padding == 0;
+  }
+
+  /// A window's first row may be either row of its word, so there is a set of weights for each.
+  Result<> pack(const ConvJob& job, const FilterSource& source) override {
+    const Filter& filter = *job.filter;
+    const Index per_word = kernels_.rows_per_word;
+    word_rows_ = ceil_div(filter.height + per_word - 1, per_word);
+    column_bytes_ = filter.outputs * kernels_.word_bytes;
+    Result<Memory> memory =
+        Memory::allocate(size_product({per_word, word_rows_, filter.width, column_bytes_}), "weights");
+    NNKERN_TRY(memory);
+    weights_ = std::move(*memory);
+    std::memset(weights_.data(), 0, to_size(weights_.size()));
+    const ConstImage w(source.weights, NHWC);
+    const Format format(source.weights);
+    const Index size = kernels_.word_bytes / per_word;
+    for (Index tap = 0; tap < per_word * filter.height * filter.width; ++tap) {
+      const Index column = tap % filter.width;
+      const Index row = tap / filter.width % filter.height;
+      const Index shift = tap / filter.width / filter.height;
+      Byte* to = weights_at(shift, (row + shift) / per_word, filter.width) + column * column_bytes_ +
+                 (row + shift) % per_word * size;
+      for (Index c = 0; c < filter.outputs; ++c, to += kernels_.word_bytes) {
+        const Byte* from = w.at(c, row, column, 0);
+        if (size == 2) {
+          store(to, static_cast<std::int16_t>((load<std::uint8_t>(from) ^ format.flip) - format.zero));
+        } else {
+          store(to, w.size == 2 ? static_cast<float>(load<Half>(from)) : load<float>(from));
+        }
+      }
+    }
+    return {};
+  }
+
+  bool suits(const ConvJob& /*job*/, const ImageSize& size) const override {
+    return size.width >= sliding_widths.back();
+  }
+
+  Index scratch_bytes(const ConvJob& job, const ImageSize& size, int threads) const override {
+    const auto bytes = [&](bool transposes) {
+      const Plan plan(*this, job, size, threads, transposes);
+      return size_product({plan.workers, plan.worker_bytes()});
+    };
+    return std::max(bytes(false), bytes(true));
+  }
+
+  void run(const ConvJob& job, Byte* scratch, const ContextRef& context,
+           const Epilogue* epilogue) const override {
+    const Image& y = job.y;
+    const Plan plan(*this, job, {y.batch, y.height, y.width}, context.threads(),
+                    job.x.channel_stride != y.size || y.channel_stride != y.size);
+    run_workers(context, plan.workers, y.batch * plan.rows.parts * plan.columns.parts * plan.channels.parts,
+                [&](TaskQueue& queue, int worker) {
+                  Carver carver(scratch + (worker > 0 ? worker * plan.worker_bytes() : 0));
+                  const Scratch own = plan.carve(carver);
+                  for (Index task = 0; queue.claim(task);) {
+                    const auto next = [&](const EvenCut& cut) {
+                      return cut[std::exchange(task, task / cut.parts) % cut.parts];
+                    };
+                    const Interval channels = next(plan.channels);
+                    const Interval columns = next(plan.columns);
+                    const Interval rows = next(plan.rows);
+                    const Region region{
+                        task,           rows.begin,      rows.count(), columns.begin, columns.count(),
+                        channels.begin, channels.count()};
+                    compute(job, plan, own, region);
+                    if (epilogue != nullptr) (*epilogue)(region);
+                  }
+                });
+  }
+
+  const char* name() const override { return kernels_.name; }
+
+ private:
+  static constexpr Index most_rows = 7;
+  static constexpr Index near_bytes = 24576;  ///< what may be counted on of a first-level cache of 32 KB
+
+  struct Scratch {
+    Byte* ring;
+    Byte* sums;
+    Byte* edge;    ///< two rows, of which one is padding
+    Byte* inputs;  ///< transposed
+    Byte* outputs;
+  };
+
+  struct Plan {
+    Plan(const SlidingDepthwise& method, const ConvJob& job, const ImageSize& size, int threads,
+         bool transposes) {
+      const Filter& filter = *job.filter;
+      const auto waste = [&](int width) {
+        return size.width < width ? INT64_MAX : round_up(size.width, width) * (width + 4) / width;
+      };
+      for (std::size_t i = 1; i < sliding_widths.size(); ++i) {
+        if (waste(sliding_widths[i]) < waste(sliding_widths[tile])) tile = i;
+      }
+      const Index width = sliding_widths[tile];
+      // The rows in the ring, their weights and a row of sums share the first-level cache.
+      const Index column_bytes = method.word_rows_ * job.horizontal.stride * method.kernels_.word_bytes + 4;
+      channels =
+          EvenCut::of(filter.outputs, block,
+                      transposes ? block : near_bytes / (column_bytes * std::min(size.width, 2 * width)));
+      columns = EvenCut::of(size.width, width, near_bytes / (column_bytes * channels.largest()));
+      const Index work = size_product(
+          {size.batch, size.height, size.width, filter.outputs, filter.height * filter.width + 6});
+      workers = workers_for(threads, work / 20);
+      const Index strips = size.batch * channels.parts * columns.parts;
+      Index band =
+          workers > 1 ? std::max<Index>(size.height / ceil_div(Index{4} * workers, strips), 4) : size.height;
+      const Index row_elements = job.horizontal.span(columns.largest()) * channels.largest();
+      if (transposes) band = std::min(band, std::max<Index>(16384 / row_elements / job.vertical.stride, 8));
+      rows = EvenCut::of(size.height, 1, band);
+      row_bytes = aligned_size(row_elements * 4 + 4 * vector_bytes);
+      ring_rows = method.word_rows_;
+      input_rows = transposes ? job.vertical.span(rows.largest()) : 0;
+      output_rows = transposes ? rows.largest() : 0;
+    }
+
+    Scratch carve(Carver& carver) const {
+      const auto take = [&](Index count) { return carver.take(size_product({count, row_bytes})); };
+      return {take(ring_rows), take(1), take(2), take(input_rows), take(output_rows)};
+    }
+
+    Index worker_bytes() const {
+      Carver carver;
+      carve(carver);
+      return carver.size();
+    }
+
+    std::size_t tile = 0;
+    EvenCut channels;
+    EvenCut columns;
+    EvenCut rows;
+    int workers = 1;
+    Index row_bytes = 0;
+    Index ring_rows = 0;
+    Index input_rows = 0;
+    Index output_rows = 0;
+  };
+
+  Byte* weights_at(Index shift, Index word_row, Index columns) const {
+    return weights_.data() + (shift * word_rows_ + word_row) * columns * column_bytes_;
+  }
+
+  /// Words from row `row` of the region's input and the one below it, which is padding if there is none.
+  void widen(const Filter& filter, const ConstImage& x, Index row, Byte* to, Byte* edge) const {
+    Rows rows{to, x.channels * kernels_.word_bytes, x.at(0, row, 0, 0), x.pixel_stride, x.width, x.channels};
+    if (kernels_.pair == nullptr) return filter.engine.widen_input(rows, filter.input);
+    if (row + 1 < x.height) return kernels_.pair(rows, x.row_stride, filter.input);
+    const Index bytes = x.channels * x.size;
+    copy_rows({edge, bytes, 1}, {rows.from, x.pixel_stride, 1}, x.width, bytes);
+    std::memset(edge + x.width * bytes, x.size == 1 ? filter.input.zero ^ filter.input.flip : 0,
+                to_size(x.width * bytes));
+    rows.from = edge;
+    rows.from_stride = bytes;
+    kernels_.pair(rows, x.width * bytes, filter.input);
+  }
+
+  void compute(const ConvJob& job, const Plan& plan, const Scratch& scratch, const Region& region) const {
+    const Filter& filter = *job.filter;
+    const Window& v = job.vertical;
+    const Window& h = job.horizontal;
+    const Interval rows = inside(v.origin(region.row), 1, v.span(region.rows), job.x.height);
+    const Interval columns = inside(h.origin(region.column), 1, h.span(region.columns), job.x.width);
+    ConstImage x = job.x.part({region.batch, v.origin(region.row) + rows.begin, rows.count(),
+                               h.origin(region.column) + columns.begin, columns.count(), region.channel,
+                               region.channels});
+    if (x.channel_stride != x.size) {
+      copy_image(x, x.dense_at(scratch.inputs));
+      x = x.dense_at<const Byte>(scratch.inputs);
+    }
+    const Image target = job.y.part(region);
+    const Image y = target.channel_stride == target.size ? target : target.dense_at(scratch.outputs);
+
+    const bool widens = kernels_.pair != nullptr || filter.engine.widen_input != nullptr;
+    const bool in_place = filter.engine.encode == nullptr;
+    const Index shift = kernels_.rows_per_word - 1;  // divides by it
+    std::array<const Byte*, most_rows> words{};
+    SlidingRow row{words.data(),
+                   0,
+                   widens ? x.channels * kernels_.word_bytes : x.pixel_stride,
+                   x.width,
+                   -columns.begin,
+                   nullptr,
+                   column_bytes_,
+                   filter.bias + 4 * region.channel,
+                   scratch.sums,
+                   in_place ? y.pixel_stride : x.channels * 4,
+                   y.width,
+                   x.channels,
+                   {filter.output.lower, filter.output.upper}};
+    const SlidingKernel kernel = kernels_.tiles[h.kernel / 2 - 1][h.stride - 1][plan.tile];
+    std::array<Byte*, most_rows> ring{};  // the rows of words before `widened`, oldest first
+    for (Index i = 0; i < plan.ring_rows; ++i) ring[to_size(i)] = scratch.ring + i * plan.row_bytes;
+    for (Index r = 0, widened = 0; r < y.height; ++r) {
+      const Index top = r * v.stride - rows.begin;
+      const Index first = std::max<Index>(top >> shift, 0);
+      const Index end = ((std::min(top + v.kernel, x.height) - 1) >> shift) + 1;
+      for (widened = std::max(widened, first); widens && widened < end; ++widened) {
+        Byte* const oldest = ring[0];
+        for (std::size_t i = 0; i + 1 < most_rows; ++i) ring[i] = ring[i + 1];
+        ring[to_size(plan.ring_rows - 1)] = oldest;
+        widen(filter, x, widened << shift, oldest, scratch.edge);
+      }
+      for (Index i = first; i < end; ++i) {
+        words[to_size(i - first)] = widens ? ring[to_size(plan.ring_rows - widened + i)] : x.at(0, i, 0, 0);
+      }
+      row.row_count = end - first;
+      row.weights =
+          weights_at(top & shift, first - (top >> shift), h.kernel) + region.channel * kernels_.word_bytes;
+      if (in_place) row.sums = y.at(0, r, 0, 0);
+      kernel(row);
+      if (in_place) continue;
+      finish_sums(filter, {y.at(0, r, 0, 0), y.pixel_stride, row.sums, row.sums_stride, y.width, y.channels},
+                  region.channel, y, nullptr);
+    }
+    if (y.data != target.data) copy_image(y, target);
+  }
+
+  const SlidingKernels& kernels_;
+  Memory weights_;
+  Index word_rows_ = 0;  ///< the most that a window touches
+  Index column_bytes_ = 0;
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

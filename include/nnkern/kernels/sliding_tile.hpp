@@ -1,0 +1,140 @@
+// One output row of a depthwise convolution. A tile is a few neighbouring outputs, which share each input
+// that is loaded. Padding is never written out: its rows and columns are skipped.
+#pragma once
+
+#include "nnkern/kernels/codec.hpp"
+#include "nnkern/kernels/tile.hpp"
+#include "nnkern/simd/channels.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct SlidingRow {
+  const Byte* const* rows = nullptr;  ///< of words; each points at its first column
+  Index row_count = 0;
+  Index pixel_stride = 0;
+  Index width = 0;                ///< of those rows
+  Index origin = 0;               ///< the column at which the first window starts
+  const Byte* weights = nullptr;  ///< by row, column and channel
+  Index weights_stride = 0;       ///< from one column to the next
+  const Byte* bias = nullptr;
+  Byte* sums = nullptr;
+  Index sums_stride = 0;
+  Index outputs = 0;   ///< at least a tile
+  Index channels = 0;  ///< at least a step's
+  Clamp clamp = {};
+};
+
+using SlidingKernel = void (*)(const SlidingRow&);
+
+/// Padding may be up to half the window wide.
+template <class Policy, int Taps, int Stride, int Width>
+NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
+  using Sum = typename Policy::Sum;
+  constexpr int span = (Width - 1) * Stride + Taps;
+  const SlidingRow job = given;
+  cover(job.outputs, Width, [&](Index output) NNKERN_LAMBDA {
+    const Index first = job.origin + output * Stride;
+    const Index before = -first;
+    const Index after = first + span - job.width;
+    cover(job.channels, Policy::vectors * lanes, [&](Index channel) NNKERN_LAMBDA {
+      Sum sums[Width][Policy::vectors];
+      unroll<Policy::vectors>([&](int v) NNKERN_LAMBDA {
+        const Sum bias = load<Sum>(job.bias + channel * 4 + v * vector_bytes);
+        unroll<Width>([&](int p) NNKERN_LAMBDA { sums[p][v] = bias; });
+      });
+      const Byte* weights = job.weights + channel * Policy::word_bytes;
+      const Index start = first * job.pixel_stride + channel * Policy::word_bytes;
+      for (const Byte* const* row = job.rows; row != job.rows + job.row_count; ++row) {
+        typename Policy::Words w[Taps];
+        NNKERN_UNROLL
+        for (int k = 0; k < Taps; ++k, weights += job.weights_stride) w[k] = Policy::load_words(weights);
+        Index at = start;
+        unroll<span>([&](auto constant) NNKERN_LAMBDA {
+          constexpr int column = decltype(constant)::value;
+          if ((column >= Taps / 2 || column >= before) && (span - column > Taps / 2 || span - column > after))
+              [[likely]] {
+            const auto input = Policy::load_words(*row + at);
+            unroll<Taps>([&](auto tap) NNKERN_LAMBDA {
+              constexpr int from = column - decltype(tap)::value;
+              if constexpr (from >= 0 && from % Stride == 0 && from / Stride < Width)
+                Policy::step(sums[from / Stride], input, w[tap]);
+            });
+          }
+          at = opaque(at + job.pixel_stride);
+        });
+      }
+      Index at = output * job.sums_stride + channel * 4;
+      unroll<Width>([&](int p) NNKERN_LAMBDA {
+        unroll<Policy::vectors>([&](int v) NNKERN_LAMBDA {
+          store(job.sums + at + v * vector_bytes, finished(sums[p][v], job.clamp));
+        });
+        at = opaque(at + job.sums_stride);
+      });
+    });
+  });
+}
+
+/// Two rows of quantised values to one of words. `below` is the distance from the first to the second.
+template <Storage S>
+NNKERN_KERNEL void pair_rows(const Rows& given, Index below, const Format& format) {
+  const Rows rows = joined(given, 4, size_of(S));
+  const U8 flip = splat<U8>(format.flip);
+  const I16 zero = splat<I16>(format.zero);
+  const auto pair = [&](Byte* to, U8 upper, U8 lower) NNKERN_LAMBDA {
+    if constexpr (S == Storage::Quant8) {
+      const U8 a = before_zip<4>(upper ^ flip);
+      const U8 b = before_zip<4>(lower ^ flip);
+      const U8 halves[] = {zip<1, 0>(a, b), zip<1, 1>(a, b)};
+      unroll<2>([&](int i) NNKERN_LAMBDA {
+        store(to + 2 * i * vector_bytes, cast<I16>(zip<1, 0>(halves[i], U8{})) - zero);
+        store(to + (2 * i + 1) * vector_bytes, cast<I16>(zip<1, 1>(halves[i], U8{})) - zero);
+      });
+    } else {
+      store(to, zip<2, 0>(before_zip<8>(upper), before_zip<8>(lower)));
+      store(to + vector_bytes, zip<2, 1>(before_zip<8>(upper), before_zip<8>(lower)));
+    }
+  };
+  constexpr Index unit = vector_bytes / size_of(S);
+  for (Index r = 0; r < rows.count; ++r) {
+    const Byte* from = rows.from + r * rows.from_stride;
+    Byte* to = rows.to + r * rows.to_stride;
+    if (rows.length < unit) [[unlikely]] {
+      // The words spill into the next pixel's, or into the room after the row.
+      Byte padded[2][vector_bytes] = {};
+      copy_bytes(padded[0], from, rows.length * size_of(S));
+      copy_bytes(padded[1], from + below, rows.length * size_of(S));
+      pair(to, load<U8>(padded[0]), load<U8>(padded[1]));
+      continue;
+    }
+    cover(rows.length, unit, [&](Index at) NNKERN_LAMBDA {
+      pair(to + at * 4, load<U8>(from + at * size_of(S)), load<U8>(from + below + at * size_of(S)));
+    });
+  }
+}
+
+/// The kernels for one type.
+struct SlidingKernels {
+  const char* name = "";
+  SlidingKernel tiles[2][2][sliding_widths.size()] = {};  ///< by taps (3, 5), stride and width
+  Index channels = 0;                                     ///< of a step
+  Index rows_per_word = 1;
+  Index word_bytes = 0;
+  void (*pair)(const Rows&, Index, const Format&) = nullptr;
+};
+
+template <Storage S>
+inline constexpr SlidingKernels sliding_kernels = [] {
+  using Policy = std::conditional_t<in_steps(S), ShortChannels, FloatChannels>;
+  SlidingKernels kernels{
+      Policy::name, {}, Policy::vectors * lanes, Policy::rows_per_word, Policy::word_bytes};
+  [&]<std::size_t... I>(std::index_sequence<I...>) {
+    ((kernels.tiles[I % 2][I / 2 % 2][I / 4] =
+          sliding_tile<Policy, 3 + I % 2 * 2, 1 + I / 2 % 2, sliding_widths[I / 4]>),
+     ...);
+  }
+  (std::make_index_sequence<4 * sliding_widths.size()>{});
+  if constexpr (Policy::rows_per_word == 2) kernels.pair = pair_rows<S>;
+  return kernels;
+}();
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,94 @@
+// Any convolution that is not transposed, once it is prepared.
+#pragma once
+
+#include "nnkern/kernels/method.hpp"
+#include "nnkern/ops/prepared.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+class ConvLayer final : public WeightedLayer {
+ public:
+  /// `weights` is `[O, KH, KW, C / groups]`.
+  static Result<ConvLayer> create(const char* op, Layout layout, DataType type, const WeightedSetup& setup,
+                                  const AnyConstView& weights, const Conv2dParams& params,
+                                  EngineChoice choose, MethodChoice choose_method) {
+    ConvLayer layer(op, layout, type, setup, weights.shape(), params);
+    const FilterSource from = layer.source(weights, setup.bias, params.clamp);
+    const Engine engine = choose(from.wide());
+    layer.filter_ = Filter(engine, weights.type(), weights.shape(),
+                           engine.tiles->depthwise ? 1 : params.groups, params.dilation.width == 1);
+    layer.kernel_ = engine.tiles->name;
+    NNKERN_TRY(layer.pack(layer.filter_, from));
+    if (weights.shape().elements() == 0) return layer;
+    layer.method_ = choose_method(layer.job(), from, params.padding);
+    // Without an expected shape, a method is packed if a middling image would use it.
+    const Result<Shape> expected = layer.output_shape(setup.input_shape);
+    if (!layer.uses_method(expected && expected->elements() > 0 ? layer.size_of(*expected)
+                                                                : ImageSize{1, 64, 64})) {
+      layer.method_ = nullptr;
+      return layer;
+    }
+    NNKERN_TRY(layer.method_->pack(layer.job(), from));
+    layer.kernel_ = layer.method_->name();
+    return layer;
+  }
+
+  Result<Shape> output_shape(const Shape& x) const override {
+    return convolved_shape(op_, layout_, x, extents_, params_.stride, params_.dilation, params_.padding);
+  }
+
+ private:
+  ConvLayer(const char* op, Layout layout, DataType type, const WeightedSetup& setup, const Shape& weights,
+            const Conv2dParams& params)
+      : WeightedLayer(op, type, setup),
+        layout_(layout),
+        params_(params),
+        extents_{weights[0], size_product({weights[3], params.groups}), weights[1], weights[2]} {}
+
+  ConvJob job() const {
+    return {&filter_,
+            {extents_.h, params_.stride.height, params_.dilation.height, params_.padding.top},
+            {extents_.w, params_.stride.width, params_.dilation.width, params_.padding.left}};
+  }
+
+  ImageSize size_of(const Shape& y) const {
+    const ImageExtents out = image_extents(layout_, y);
+    return {out.n, out.h, out.w};
+  }
+
+  bool uses_method(const ImageSize& size) const { return method_ != nullptr && method_->suits(job(), size); }
+
+  Result<> compute(const AnyConstView& x, const AnyView& y, const ContextRef& context,
+                   const Epilogue* epilogue) const override {
+    ConvJob work = job();
+    work.x = {x, layout_};
+    work.y = {y, layout_};
+    if (const ImageSize size = size_of(y.shape()); uses_method(size)) {
+      const Result<Byte*> scratch = context.scratch(method_->scratch_bytes(work, size, context.threads()));
+      NNKERN_TRY(scratch);
+      method_->run(work, *scratch, context, epilogue);
+      return {};
+    }
+    const ConvPlan plan = plan_conv(work, context.threads());
+    const Result<Byte*> scratch = context.scratch(plan.bytes());
+    NNKERN_TRY(scratch);
+    run_conv(work, plan, *scratch, context, epilogue);
+    return {};
+  }
+
+  Index scratch_bytes(const Shape& /*x*/, const Shape& y, int threads) const override {
+    const ConvJob work = job();
+    const ImageSize size = size_of(y);
+    if (uses_method(size)) return method_->scratch_bytes(work, size, threads);
+    return conv_scratch_bytes(filter_, work.vertical, work.horizontal, size.batch, size.height, size.width,
+                              threads);
+  }
+
+  Layout layout_;
+  Conv2dParams params_;
+  ImageExtents extents_;
+  Filter filter_;
+  std::unique_ptr<ConvMethod> method_;
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
