@@ -1,0 +1,143 @@
+// Each pass does its work where it may, and leaves the graph alone where it may not.
+#include "graph_support.hpp"
+
+namespace graph_tests {
+
+/// What a weighted sum or a norm may be off by, once in each of the two plans.
+constexpr double float_allowance = 2 * 3e-5;
+
+TEST_CASE("constants are folded", "[graph][passes]") {
+  Net net;
+  const Value halves = net.convert(net.values({4, 1, 1, 3}), Float16);
+  const Value shift = net.fully_connected(net.tanh(net.values({5})), net.values({4, 5}));
+  net.output(
+      net.softmax(net.add(shift, net.conv2d<NHWC>(net.in({1, 2, 2, 3}), net.convert(halves, Float32)))));
+  net.relu(net.in({2}));  // feeds no output
+  CHECK(ops_of(optimized(net)) == Texts{"conv2d+add", "softmax"});
+  CHECK(ops_of(compiled(net, {.optimize = false})) ==
+        Texts{"activation", "fully_connected", "conv2d", "add", "softmax"});
+}
+
+template <Layout L>
+void check_batch_norm_folding() {
+  const auto ops = [](DataType type, const auto& producer, float least_variance = 0.5F) {
+    Net net(type);
+    const Value x = producer(net, net.in({1, 4, 4, 4}));
+    const std::array c{net.values({4}), net.values({4}, least_variance, 2 * least_variance), net.values({4}),
+                       net.values({4})};
+    net.output(net.relu(net.batch_norm<L>(x, c[0], c[1], c[2], c[3], {0}, net.range())));
+    return ops_of(least_variance > 0 ? optimized(net, type == Float32 ? float_allowance : 0) : compiled(net));
+  };
+  const auto conv = [](Net& net, const Value& x) { return net.conv<L>(x, 4, 3); };
+  const Texts apart{"conv2d", "batch_norm", "activation"};
+  CHECK(ops(Float32, conv) == Texts{"conv2d"});
+  CHECK(ops(Float32, [](Net& net, const Value& x) {
+          return net.depthwise_conv2d<L>(x, net.values(L == NHWC ? Shape{1, 2, 2, 4} : Shape{4, 1, 2, 2}));
+        }) == Texts{"depthwise_conv2d"});
+  CHECK(ops(Float32, [](Net& net, const Value& x) {
+          return net.transpose_conv2d<L>(x, net.values({4, 4, 4, 4}));
+        }) == Texts{"transpose_conv2d"});
+  CHECK(ops(QAsymmS8, conv) == apart);
+  CHECK(ops(Float32, conv, 0) == apart);
+  CHECK(ops(Float32, [](Net& net, const Value& x) {
+          return net.conv<L>(x, 4, 1, {.clamp = {0, 1}});
+        }) == apart);
+  CHECK(ops(Float32, [](Net& net, const Value& x) { return net.conv < L == NHWC ? NCHW : NHWC > (x, 4); }) ==
+        apart);
+}
+
+TEST_CASE("a batch norm is folded into its convolution", "[graph][passes]") {
+  check_batch_norm_folding<NHWC>();
+  check_batch_norm_folding<NCHW>();
+}
+
+TEST_CASE("padding is folded into its convolution", "[graph][passes]") {
+  const auto ops = [](const PadParams& params) {
+    Net net(QAsymm8);
+    net.output(
+        net.conv<NCHW>(net.pad(net.in({1, 3, 5, 5}), params), 4, 3, {.stride = 2, .padding = {1, 0, 0, 1}}));
+    return ops_of(optimized(net));
+  };
+  CHECK(ops({{0, 0, 1, 2}, {0, 0, 3, 0}}) == Texts{"conv2d"});
+  CHECK(ops({{0, 1, 1, 2}, {0, 0, 3, 0}}) == Texts{"pad", "conv2d"});
+  CHECK(ops({{0, 0, 1, 2}, {0, 0, 3, 0}, PadMode::Edge}) == Texts{"pad", "conv2d"});
+  CHECK(ops({{0, 0, 1, 2}, {0, 0, 3, 0}, PadMode::Constant, 0.5}) == Texts{"pad", "conv2d"});
+}
+
+TEST_CASE("a clamp is folded into its producer", "[graph][passes]") {
+  const auto ops = [](const Clamp& inner, const Clamp& outer, float reach = 2) {
+    Net net(QAsymmS8);
+    const Value y = net.conv(net.in({1, 6, 6, 3}), 4, 1, {.clamp = inner});
+    net.output(net.activation(y, {Activation::BoundedRelu, outer.upper, outer.lower}, net.range(reach)));
+    return ops_of(optimized(net));
+  };
+  CHECK(ops({}, {0, 0.3F}) == Texts{"conv2d"});
+  CHECK(ops({-0.2F, 0.1F}, {0, 6}) == Texts{"conv2d"});
+  CHECK(ops({-1, -0.5F}, {0.25F, 6}) == Texts{"conv2d"});
+  CHECK(ops({}, {0, 0.3F}, 1.5F) == Texts{"conv2d+activation"});
+  CHECK(ops({}, {0, 1}) == Texts{"conv2d+activation"});  // 63.5 steps
+}
+
+TEST_CASE("element-wise layers are fused into a weighted one", "[graph][passes]") {
+  for (const DataType type : value_types) {
+    Net net(type);
+    const Value x = net.in({2, 9, 7, 5});
+    const Value y = net.conv(x, 5, 3, {.padding = 1});
+    const Value residual = net.sub(net.tanh(x), y, {}, net.range(3));
+    net.output(net.tanh(net.prelu(residual, net.values({5}), {}, net.range())));
+    CHECK(ops_of(optimized(net)) == Texts{"activation", "conv2d+sub+prelu+activation"});
+    net.output(residual);
+    CHECK(ops_of(optimized(net)) == Texts{"activation", "conv2d+sub", "prelu", "activation"});
+  }
+  Net stretched;
+  const Value x = stretched.in({2, 3});
+  stretched.output(stretched.add(stretched.fully_connected(x, stretched.values({1, 3})), x));
+  CHECK(ops_of(optimized(stretched)) == Texts{"fully_connected", "add"});
+}
+
+struct Spelling {
+  DataType type = Float32;
+  Indices axes = {1, 2};
+  Shape coefficients = {1, 1, 1, 5};
+  Clamp clamp = {};
+  int form = 0;
+};
+
+Texts spelled_out_norm(const Spelling& spelling) {
+  Net net(spelling.type);
+  const LayerOptions range = net.range(4);
+  const Value x = net.in({2, 5, 5, 5});
+  const ReduceParams mean{ReduceFunction::Mean, spelling.axes, true};
+  const Value m = net.reduce(x, mean);
+  const Value v = net.add(net.values({}, 0.1F, 0.2F),
+                          net.reduce(net.squared_difference(x, m, {}, range), mean), {}, range);
+  const Value root = net.activation(v, {spelling.form == 2 ? Activation::Sqrt : Activation::Rsqrt}, range);
+  if (spelling.form == 0) {
+    const Value s = net.mul(net.in(spelling.coefficients), root, {}, range);
+    const Value scaled = net.mul(x, s, {}, range);
+    const Value shift = net.sub(net.tanh(net.in(spelling.coefficients)), net.mul(s, m, {}, range), {}, range);
+    net.output(net.add(scaled, shift, {spelling.clamp}, range));
+  } else {
+    const Value centred = net.sub(x, m, {}, range);
+    net.output(spelling.form == 1 ? net.mul(root, centred, {spelling.clamp}, range)
+                                  : net.div(centred, root, {}, range));
+  }
+  return ops_of(optimized(net, is_float(spelling.type) ? float_allowance : 0));
+}
+
+TEST_CASE("a spelled-out instance norm becomes the operator", "[graph][passes]") {
+  const Texts found{"activation", "instance_norm"};
+  CHECK(spelled_out_norm({}) == found);
+  CHECK(spelled_out_norm({.coefficients = {}}) == found);
+  CHECK(spelled_out_norm({.axes = {-1, 2}, .coefficients = {5, 1, 1}}) == found);
+  CHECK(spelled_out_norm({.clamp = {0, 1}}) == Texts{"activation", "instance_norm", "add"});
+  CHECK(spelled_out_norm({.form = 1}) == Texts{"instance_norm"});
+  CHECK(spelled_out_norm({.form = 2}) == Texts{"instance_norm"});
+  for (const Spelling& other :
+       {Spelling{.type = QAsymm8}, Spelling{.axes = {1, 3}}, Spelling{.coefficients = {5, 1}},
+        Spelling{.coefficients = {2, 1, 1, 5}}, Spelling{.clamp = {0, 1}, .form = 1}}) {
+    CHECK(spelled_out_norm(other).front() == "reduce");
+  }
+}
+
+}  // namespace graph_tests

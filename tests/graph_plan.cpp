@@ -1,0 +1,157 @@
+// Running a plan: its memory, its threads, its refusals and its profile.
+#include <ctime>
+#include <thread>
+
+#include "graph_support.hpp"
+#include "nnkern/thread_pool.hpp"
+#include "support/allocations.hpp"
+
+namespace graph_tests {
+
+/// Has layers with scratch, a fused one, views of the caller's buffers, and enough work for two threads.
+struct Runnable {
+  static Net describe() {
+    Net net(QAsymm8);
+    const std::vector<Value> x = net.split(net.in({1, 40, 40, 24}), {{16, 8}, 3});
+    const Value y = net.conv2d<NHWC>(x[0], net.weights({16, 3, 3, 16}, 144), {}, {.padding = 1},
+                                     {spanning(QAsymm8, 2), "stem"});
+    const Value pooled =
+        net.pool2d<NHWC>(net.add(y, x[0], {}, net.range()), {PoolFunction::Average, 3, 1, 1});
+    net.output(net.concat({net.softmax(pooled, {}, net.range()), net.tanh(x[1])}, {3}));
+    return net;
+  }
+
+  Plan plan = compiled(describe());
+  std::vector<Data> inputs = random_inputs(plan);
+  std::vector<double> expected = outputs_of(plan, inputs)[0].reals();
+  Data output{plan.outputs()[0]};
+  std::vector<double> untouched = output.reals();
+};
+
+TEST_CASE_METHOD(Runnable, "a plan with the scratch that it asks for does not allocate", "[graph][plan]") {
+  ThreadPool pool(GENERATE(1, 2, 3));
+  const Data x = GENERATE(false, true) ? inputs[0].with_gaps() : inputs[0];
+  const Data y = output.with_gaps();
+  Context context(pool);
+  const std::size_t at_start = test::allocations();
+  REQUIRE(context.reserve(plan.scratch_size(pool.threads()).value()));
+  const std::size_t before = test::allocations();
+  const Result<> result = plan.run({x.view()}, {y.view()}, context);
+  const std::size_t after = test::allocations();
+  CHECK(before > at_start);
+  CHECK(after == before);
+  CHECK(result);
+  CHECK(y.reals() == expected);
+  CHECK(context.scratch_size() > plan.arena_size());
+}
+
+TEST_CASE_METHOD(Runnable, "many threads run one plan at once", "[graph][plan]") {
+  const Plan fresh = compiled(describe());
+  std::atomic<int> right = 0;
+  std::vector<std::thread> threads;
+  threads.reserve(4);
+  for (int i = 0; i < 4; ++i) {
+    threads.emplace_back([&, i] {
+      ThreadPool pool(1 + i % 2);
+      Context context(pool);
+      for (int run = 0; run < 3; ++run) {
+        const Data y(fresh.outputs()[0]);
+        right += fresh.run({inputs[0].view()}, {y.view()}, context) && y.reals() == expected ? 1 : 0;
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  CHECK(right == 12);
+}
+
+TEST_CASE_METHOD(Runnable, "a plan refuses wrong views before it writes", "[graph][plan]") {
+  const AnyView x = inputs[0].view();
+  const AnyView y = output.view();
+  CHECK(message_of(plan.run({x, x}, {y})) == "plan: there are 2 inputs and 1 outputs, expected 1 and 1");
+  CHECK(message_of(plan.run({x.slice(1, 0, 9)}, {y})) ==
+        "plan: a view has shape [1, 9, 40, 24], expected [1, 40, 40, 24] (input 0)");
+  CHECK(message_of(plan.run({AnyView(QAsymmS8, x.data(), x.shape())}, {y})) ==
+        "plan: a view is qasymms8, expected qasymm8 (input 0)");
+  CHECK(message_of(plan.run({x}, {AnyView(QAsymm8, y.data(), y.shape())}))
+            .starts_with("plan: a view has scale 1 "));
+  CHECK(message_of(plan.run({x}, {AnyView()})) == "plan: a view: the view is absent (output 0)");
+  CHECK(message_of(
+            plan.run({x}, {AnyView(QAsymm8, y.data(), y.shape(), Strides{0, 0, 24, 1}, y.quantization())}))
+            .starts_with("plan: a view overlaps itself"));
+  CHECK(message_of(plan.run({AnyView(QAsymm8, y.data(), x.shape(), x.quantization())}, {y})) ==
+        "plan: the addresses of output 0 meet those of input 0");
+
+  std::vector<std::byte> scratch(to_size(plan.scratch_size().value()) - 1);
+  Context context(scratch);
+  const Result<> starved = plan.run({x}, {y}, context);
+  REQUIRE_FALSE(starved);
+  CHECK(starved.error().code() == ErrorCode::OutOfMemory);
+  CHECK(output.reals() == untouched);
+}
+
+#ifndef NNKERN_SANITIZER_ALLOCATES
+TEST_CASE_METHOD(Runnable, "failing to allocate an arena, weights or a constant is an error",
+                 "[graph][plan]") {
+  Net net;
+  net.output(net.conv(net.in({1, 2, 2, 3}), 4));
+  const auto starved = [](const auto& call) {
+    const test::AllocationLimit limit(0);
+    return call();
+  };
+  const auto lacks_memory = [](const auto& result) {
+    return !result && result.error().code() == ErrorCode::OutOfMemory;
+  };
+  CHECK(lacks_memory(starved([&] { return plan.run({inputs[0].view()}, {output.view()}); })));
+  CHECK(output.reals() == untouched);
+  CHECK(lacks_memory(starved([&] { return net.compile(); })));
+  CHECK(lacks_memory(starved([&] { return net.constant(output.view()).check(); })));
+}
+#endif
+
+TEST_CASE_METHOD(Runnable, "a profile gives each step's time, kernel and share", "[graph][plan]") {
+  const std::vector<LayerProfile> layers = plan.profile({inputs[0].view()}, {output.view()}, 2).value();
+  CHECK(output.reals() == expected);
+  REQUIRE(layers.size() == 4);
+  CHECK(layers[0].name == "stem");
+  CHECK(layers[0].op == "conv2d+add");
+  CHECK(layers[0].shape == Shape{1, 40, 40, 16});
+  CHECK(std::string(layers[0].kernel) != isa());
+  CHECK(std::string(layers[1].kernel) == isa());
+  double shares = 0;
+  for (const LayerProfile& layer : layers) {
+    CHECK(layer.seconds > 0);
+    CHECK(std::abs(layer.share * layers[0].seconds - layers[0].share * layer.seconds) < 1e-12);
+    shares += layer.share;
+  }
+  CHECK(std::abs(shares - 1) < 1e-12);
+  CHECK_FALSE(plan.profile({inputs[0].view()}, {output.view()}, 0));
+}
+
+/// The least processor time of three compilations. With `wide`, half of the values are alive at once.
+double planning_seconds(int layers, bool wide) {
+  Net net;
+  std::vector<Value> values{net.in({1, 2, 2, 4})};
+  for (int i = 0; i < layers / 2; ++i)
+    values.push_back(i % 2 == 0 ? net.conv(values.back(), 4) : net.tanh(values.back()));
+  for (std::size_t i = 0; std::ssize(values) <= layers; ++i) {
+    values.push_back(net.add(values.back(), values[wide ? i : values.size() - 4]));
+  }
+  net.output(values.back());
+  double best = HUGE_VAL;
+  for (int run = 0; run < 3; ++run) {
+    const std::clock_t start = std::clock();
+    const Plan plan = compiled(net);
+    best = std::min(best, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
+  }
+  return best;
+}
+
+/// A step that grew with the square would show as a ratio near 100. The rest is room for caches and noise.
+TEST_CASE("planning time grows about as the number of layers", "[graph][plan]") {
+  const bool wide = GENERATE(false, true);
+  const double small = planning_seconds(1000, wide);
+  const double large = planning_seconds(10'000, wide);
+  CHECK(large < 30 * small);
+}
+
+}  // namespace graph_tests

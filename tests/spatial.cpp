@@ -1,0 +1,205 @@
+// Pooling, resizing and reductions against their references.
+#include "support/subjects.hpp"
+#include "support/trial.hpp"
+
+namespace spatial_tests {
+using namespace nnkern;
+using namespace nnkern::test;
+
+constexpr std::array pool_functions = {PoolFunction::Max, PoolFunction::Average, PoolFunction::L2};
+constexpr std::array reduce_functions = {ReduceFunction::Mean, ReduceFunction::Sum, ReduceFunction::Max,
+                                         ReduceFunction::Min};
+constexpr std::array all_coordinates = {ResizeCoordinates::Asymmetric, ResizeCoordinates::AlignCorners,
+                                        ResizeCoordinates::HalfPixel};
+
+/// Mostly of one sign, so that long sums stay well conditioned.
+constexpr Range uneven{-1.5F, 4};
+
+PoolFunction any_pool_function(Trial& trial) { return pool_functions[detail::to_size(trial.between(0, 2))]; }
+
+NNKERN_IMAGE_TEST(ValueTypes, "pool2d around every vector edge", "[pool2d]") {
+  for (const Index edge : edges) {
+    const Pool2dParams params{any_pool_function(trial), trial.between(2, 3), trial.between(1, 2),
+                              trial.between(0, 1)};
+    trial.check(subject::pool2d(params), {trial.image({1, edge, trial.between(3, 5), trial.between(3, 7)})});
+    trial.check(subject::pool2d(params),
+                {trial.image({1, trial.between(1, 3), trial.between(3, 5), edge + 2})});
+    trial.check(subject::pool2d({params.function, {3, 5}}), {trial.image({2, edge, 3, 5})});
+  }
+}
+
+NNKERN_IMAGE_TEST(ValueTypes, "pool2d with any parameters", "[pool2d]") {
+  for (int i = 0; i < 60; ++i) {
+    const Pool2dParams params{
+        any_pool_function(trial), trial.size2d(1, 5), trial.size2d(1, 4), trial.padding(3),
+        trial.one_in(2),          trial.one_in(2),    trial.clamp()};
+    const Padding& padding = params.padding;
+    const Image size{
+        trial.between(1, 2), trial.edge(17),
+        std::max<Index>(1, params.window.height - padding.top - padding.bottom) + trial.between(0, 5),
+        std::max<Index>(1, params.window.width - padding.left - padding.right) + trial.between(0, 12)};
+    const Range range = trial.one_in(4) ? Range{-4, -1} : Range{};  // padding must not win a maximum
+    trial.check(subject::pool2d(params), {trial.image(size, range)});
+  }
+}
+
+NNKERN_IMAGE_TEST(ValueTypes, "pool2d on large images, windows, strides and padding", "[pool2d]") {
+  for (const PoolFunction function : pool_functions) {
+    trial.check(subject::pool2d({function, 3, 2, 1}), {trial.image({1, 5, 47, 45})});
+    trial.check(subject::pool2d({function, 2, 2}), {trial.image({1, 2, 2, 2100})});
+    trial.check(subject::pool2d({function, 2}), {trial.image({1, 1100, 2, 3})});
+    trial.check(subject::pool2d({function, 24}), {trial.image({1, 3, 25, 26}, uneven)});
+    trial.check(subject::pool2d({function, {33, 35}}), {trial.image({1, 9, 33, 35}, uneven)});
+    trial.check(subject::pool2d({function, 2}), {trial.image({0, 3, 4, 4})});
+    for (const Index far : {Index{1000}, Index{1} << 30}) {
+      const Sample x = trial.image({2, 5, 4, 6}, uneven);
+      trial.check(subject::pool2d({function, 3, far, 1, false, true}), {x});
+      trial.check(subject::pool2d({function, 3, far, far, true}), {x});
+      trial.check(subject::pool2d({function, far + 2, far, far}), {x});
+    }
+  }
+}
+
+NNKERN_IMAGE_TEST(ValueTypes, "long sums neither wrap nor drift", "[pool2d][reduce]") {
+  const DataType type = trial.type();
+  Sample x(type, trial.layout() == NCHW ? Shape{1, 2, 190, 191} : Shape{1, 190, 191, 2},
+           {.scale = 0.01F, .zero_point = detail::lowest_stored(type)});
+  x.fill(is_float(type) ? 0.7 : detail::highest_stored(type));
+  const Options options{.dense_only = true};
+  trial.check(subject::pool2d({PoolFunction::Average, {190, 191}}), {x}, options);
+  trial.check(subject::pool2d({PoolFunction::L2, {189, 191}}), {x}, options);
+  trial.check(subject::reduce({ReduceFunction::Mean, trial.layout() == NCHW ? Indices{2, 3} : Indices{1, 2}}),
+              {x}, options);
+  trial.check(subject::reduce({ReduceFunction::Sum}), {x}, options);
+}
+
+NNKERN_IMAGE_TEST(FloatTypes, "pool2d and resize of NaN and infinities", "[pool2d][resize]") {
+  for (const double value : {not_a_number, infinity, -infinity}) {
+    Sample x = trial.image({3, 9, 5, 6});
+    for (int i = 0; i < 12; ++i) x.store(trial.between(270, 539), value);
+    for (const PoolFunction function : pool_functions) {
+      const Options options{.spoiled_item = function == PoolFunction::Max ? -1 : 1};
+      trial.check(subject::pool2d({.function = function, .window = 3, .padding = 1, .clamp = {-1, 3}}), {x},
+                  options);
+      trial.check(subject::pool2d({function, 2, 2}), {x}, options);
+      trial.check(subject::pool2d({function, {5, 6}}), {x}, options);
+    }
+    trial.check(subject::resize({{8, 13}, ResizeMethod::Nearest}), {x});
+    trial.check(subject::resize({{8, 13}, ResizeMethod::Bilinear, ResizeCoordinates::HalfPixel}), {x},
+                {.spoiled_item = 1});
+  }
+  Sample lowest = trial.image({1, 9, 4, 4});
+  lowest.fill(-infinity);
+  trial.check(subject::pool2d({PoolFunction::Max, 3, 1, 1}), {lowest});
+}
+
+NNKERN_IMAGE_TEST(ValueTypes, "resize", "[resize]") {
+  for (const ResizeMethod method : {ResizeMethod::Bilinear, ResizeMethod::Nearest}) {
+    const auto check = [&](Image from, Size2d to) {
+      const ResizeParams params{to, method, all_coordinates[detail::to_size(trial.between(0, 2))]};
+      trial.check(subject::resize(params), {trial.image(from)});
+    };
+    for (const Index edge : edges) {
+      const Size2d to = trial.size2d(1, 6);
+      check({1, edge, trial.between(1, 4), trial.between(1, 4)}, to);
+      check({trial.between(1, 2), trial.between(1, 4), trial.between(1, 5), trial.edge(33)},
+            {to.height, edge});
+    }
+    for (const ResizeCoordinates coordinates : all_coordinates) {
+      const Sample x = trial.image({1, 3, 6, 10});
+      for (const Size2d to : {Size2d{6, 10}, {12, 20}, {3, 5}, {11, 19}, {1, 1}}) {
+        trial.check(subject::resize({to, method, coordinates}), {x});
+      }
+    }
+    check({1, 1, 2, 3001}, {2, 4099});  // positions that a float cannot hold precisely
+    check({1, 1, 3001, 2}, {1003, 1});
+    check({1, 1100, 2, 2}, {3, 2});
+    check({1, 3, 20, 23}, {41, 47});
+    check({0, 3, 2, 2}, {3, 3});
+  }
+}
+
+NNKERN_TYPED_TEST(ValueTypes, "reduce", "[reduce]") {
+  for (const ReduceFunction function : reduce_functions) {
+    const auto check = [&](const Shape& shape, const Indices& axes) {
+      const ReduceParams params{function, axes, trial.one_in(2)};
+      trial.check(subject::reduce(params), {trial.values(shape, uneven)});
+    };
+    for (const Index edge : edges) {
+      check({trial.between(1, 9), edge}, {-1});
+      check({trial.between(1, 9), edge}, {0});
+    }
+    for (const Index edge : {255, 257, 513, 2049}) {
+      check({2, edge}, {1});
+      check({edge, 3}, {0});
+      check({3, edge}, {0});
+    }
+    for (int i = 0; i < 20; ++i) {
+      const Shape shape = trial.shape();
+      Indices axes;
+      for (int axis = shape.size() - 1; axis >= 0; --axis) {
+        if (trial.one_in(2)) axes.push_back(trial.one_in(2) ? axis : axis - shape.size());
+      }
+      check(shape, axes);
+    }
+    check({0, 3}, {1});
+    trial.check(subject::reduce({function, {1}}), {trial.values({5, 11}, {-4, -1})});
+    trial.check(subject::reduce({function, {1}}), {trial.values({5, 11}, {1, 4})});
+  }
+}
+
+void check_arg_max(Trial& trial, const Sample& x, int axis) {
+  const ArgMaxParams params{axis, trial.one_in(2)};
+  trial.check(subject::arg_max(params, trial.pick({Int32, Int64})), {x});
+}
+
+NNKERN_TYPED_TEST(ValueTypes, "arg_max finds the first of the largest", "[arg_max]") {
+  const auto with_ties = [&](const Shape& shape) {
+    Sample x = trial.values(shape, {-4, -1});
+    if (trial.one_in(3)) return x;
+    const std::vector<double> values = x.stored();
+    const double top = *std::max_element(values.begin(), values.end());
+    for (Index i = 0; i < 2 + x.size() / 16; ++i) x.store(trial.between(0, x.size() - 1), top);
+    return x;
+  };
+  for (const Index edge : edges) {
+    for (const int axis : {0, 1}) check_arg_max(trial, with_ties({trial.between(1, 9), edge}), axis);
+  }
+  for (int i = 0; i < 20; ++i) {
+    const Shape shape = trial.shape(1);
+    const int axis = trial.axis(shape);
+    check_arg_max(trial, with_ties(shape), axis);
+  }
+  for (const Index length : {257, 2049, 66000}) {  // indices that outgrow 8 and 16 bits
+    Sample x = trial.values({2, length}, {-4, 1});
+    x.store(length - 1, is_float(trial.type()) ? 2 : detail::highest_stored(trial.type()));
+    check_arg_max(trial, x, 1);
+    if (length < 66000) check_arg_max(trial, x, 0);
+    check_arg_max(trial, x.permuted({1, 0}), 0);
+  }
+  check_arg_max(trial, trial.values({0, 3}), 1);
+}
+
+NNKERN_TYPED_TEST(FloatTypes, "reduce and arg_max of NaN, infinities and zeros", "[reduce][arg_max]") {
+  for (const Index length : {1, 3, 8, 37}) {
+    Sample x = trial.values({8, length}, uneven);
+    const auto scatter = [&](Index row, double value) {
+      x.store(row * length + trial.between(0, length - 1), value);
+    };
+    for (Index i = 0; i < length; ++i) {
+      x.store(i, -infinity);
+      x.store(length + i, i % 2 == 0 ? -0.0 : 0.0);
+    }
+    for (const Index row : {2, 2, 3}) scatter(row, not_a_number);
+    for (const Index row : {3, 4, 4, 5}) scatter(row, infinity);
+    for (const Index row : {5, 6}) scatter(row, -infinity);
+    for (const int axis : {0, 1}) {
+      const Sample turned = axis == 1 ? x : x.permuted({1, 0});
+      for (const ReduceFunction function : reduce_functions)
+        trial.check(subject::reduce({function, {axis}}), {turned});
+      check_arg_max(trial, turned, axis);
+    }
+  }
+}
+
+}  // namespace spatial_tests

@@ -1,0 +1,135 @@
+// Quantised weighted sums at the limits of their integers and scales.
+#include "support/subjects.hpp"
+#include "support/trial.hpp"
+
+namespace weighted_extremes_tests {
+using namespace nnkern;
+using namespace nnkern::test;
+
+/// Every element is as far as it can be from the zero point, above it or below.
+Sample farthest(DataType type, const Shape& shape, bool above) {
+  const std::int32_t lowest = detail::lowest_stored(type);
+  const std::int32_t highest = detail::highest_stored(type);
+  Sample sample(type, shape, {.scale = 0.01F, .zero_point = type == QSymm8 ? 0 : above ? lowest : highest});
+  sample.fill(above ? highest : lowest);
+  return sample;
+}
+
+NNKERN_IMAGE_TEST(QuantizedTypes, "full-range sums pass 32 bits without wrapping",
+                  "[conv2d][depthwise_conv2d][transpose_conv2d][fully_connected][batch_matmul]") {
+  constexpr Index depth = 9 * 87 * 87;  // of terms of 255 * 128, more than 2^31
+  for (const DataType weights_type : {trial.type(), QSymm8}) {
+    const bool above = trial.one_in(2);
+    const auto x = [&](const Shape& shape) { return trial.arranged(farthest(trial.type(), shape, above)); };
+    const auto w = [&](const Shape& shape) { return trial.arranged(farthest(weights_type, shape, false)); };
+    Sample bias(Int32, {1});
+    bias.fill(above ? INT32_MIN : INT32_MAX);
+    const Options options{.dense_only = true};
+    const Sample deep = x({1, depth / 9, 3, 3});
+    const Sample filter = w({1, depth / 9, 3, 3});
+    const Sample row(filter.view().reshape({1, depth}));
+    trial.check(subject::conv2d({}, Form::Hinted), {deep, filter, bias}, options);
+    trial.check(subject::transpose_conv2d({.padding = 2}, Form::Prepared), {deep, filter, bias}, options);
+    trial.check(subject::depthwise_conv2d({}, Form::Prepared),
+                {x({1, 1, 261, 261}), w({1, 1, 261, 261}), bias}, options);
+    if (trial.layout() == NHWC) continue;
+    trial.check(subject::fully_connected({}, Form::Prepared), {deep, row, bias}, options);
+    if (weights_type == QSymm8) continue;
+    trial.check(subject::batch_matmul({.transpose_b = true}), {Sample(deep.view().reshape({1, depth})), row},
+                options);
+  }
+}
+
+NNKERN_IMAGE_TEST(QuantizedTypes, "full-range data of either sign", "[conv2d][depthwise_conv2d]") {
+  const auto extremes = [&](Sample sample) {
+    for (Index i = 0; i < sample.size(); ++i) {
+      sample.store(
+          i, trial.one_in(2) ? detail::lowest_stored(sample.type()) : detail::highest_stored(sample.type()));
+    }
+    return sample;
+  };
+  for (const DataType weights_type : {trial.type(), QSymm8}) {
+    const Sample x = extremes(trial.arranged(farthest(trial.type(), {1, 32, 6, 6}, trial.one_in(2))));
+    const Sample filters = extremes(trial.arranged(farthest(weights_type, {16, 32, 3, 3}, trial.one_in(2))));
+    const Shape depthwise = trial.layout() == NCHW ? Shape{32, 1, 3, 3} : Shape{1, 3, 3, 32};
+    trial.check(subject::conv2d({.padding = 1}, Form::Hinted), {x, filters, Sample()});
+    trial.check(subject::depthwise_conv2d({.padding = 1}, Form::Prepared),
+                {x, extremes(farthest(weights_type, depthwise, trial.one_in(2))), Sample()});
+  }
+}
+
+NNKERN_TYPED_TEST(QuantizedTypes, "sums are exact: huge terms that cancel leave the bias",
+                  "[fully_connected]") {
+  constexpr Index outputs = 5;
+  for (const Index depth : {18, 1030, 40000}) {
+    const Sample x = farthest(trial.type(), {1, depth}, true);
+    Sample weights(QSymm8, {outputs, depth}, {.scale = 0.5F});
+    for (Index i = 0; i < weights.size(); ++i) weights.store(i, i % depth < depth / 2 ? 127 : -127);
+    Sample bias(Int32, {outputs});
+    for (Index o = 0; o < outputs; ++o) bias.store(o, static_cast<double>(trial.between(0, 100)));
+    const Options unit{.output = Quantization{.scale = 0.005F}, .dense_only = true};
+    REQUIRE(trial.check(subject::fully_connected({}, Form::Prepared), {x, weights, bias}, unit).stored() ==
+            bias.stored());
+    if (trial.type() != QSymm16) continue;
+
+    weights.fill(127);
+    Sample wide(Int64, {outputs});
+    for (Index o = 0; o < outputs; ++o) wide.store(o, static_cast<double>(o - depth * 127 * 65535));
+    REQUIRE(trial.check(subject::fully_connected({}, Form::Prepared), {x, weights, wide}, unit).stored() ==
+            std::vector<double>{0, 1, 2, 3, 4});
+  }
+}
+
+NNKERN_IMAGE_TEST(QuantizedTypes, "weighted sums saturate or vanish at extreme scales",
+                  "[conv2d][depthwise_conv2d]") {
+  const Sample x = trial.image({1, 9, 4, 5});
+  for (const float scale : {0x1p-40F, 0x1p-14F, 0x1p30F}) {
+    const Options options{.output = Quantization{.scale = scale, .zero_point = 5}};
+    trial.check(subject::conv2d({}, Form::Prepared), {x, trial.filters(x, {17, 9, 2, 2})}, options);
+    trial.check(subject::depthwise_conv2d({}, Form::Prepared), {x, trial.depthwise_filters(x, 9, 3)},
+                options);
+  }
+}
+
+NNKERN_IMAGE_TEST(QuantizedTypes, "weighted sums at scale ratios from 2^-40 to 2^20",
+                  "[conv2d][depthwise_conv2d]") {
+  constexpr Index channels = 17;
+  const DataType type = trial.type();
+  const double bias_limit = type == QSymm16 ? 0x1p62 : INT32_MAX;
+  for (int exponent = -40; exponent <= 20; exponent += 4) {
+    // Sums of a size to land in the output's range, as far as the bias and whole numbers allow.
+    const float ratio = std::ldexp(trial.real(1, 2), exponent);
+    const float reach = exponent < -8 ? 100 : 1;
+    const Sample x = trial.arranged(trial.values(type, {1, channels, 4, 5}, {1, 20}, {-reach, reach}));
+    Sample bias(type == QSymm16 ? Int64 : Int32, {channels});
+    for (Index o = 0; o < channels; ++o) {
+      bias.store(o, std::clamp(std::round(double{trial.real(-100, 100)} / ratio), -bias_limit, bias_limit));
+    }
+    const auto weights = [&](const Shape& shape) {
+      return trial.values(QSymm8, shape, {1, 0}, {-reach, reach});
+    };
+    const Options options{.output = Quantization{1 / ratio, 100}, .dense_only = true};
+    for (const Index window : {1, 3}) {
+      trial.check(subject::conv2d({.padding = 1}, Form::Prepared),
+                  {x, trial.arranged(weights({channels, channels, window, window})), bias}, options);
+    }
+    const Shape depthwise = trial.layout() == NCHW ? Shape{channels, 1, 3, 3} : Shape{1, 3, 3, channels};
+    trial.check(subject::depthwise_conv2d({.padding = 1}, Form::Prepared), {x, weights(depthwise), bias},
+                options);
+  }
+}
+
+NNKERN_IMAGE_TEST(QuantizedTypes, "full-range 3x3 and 5x5 sums on either side of 32 bits",
+                  "[conv2d][winograd]") {
+  // A transform of the window enlarges the terms, and so overflows sooner than the plain sum does.
+  for (const Index channels : {256, 1040, 3700}) {
+    const Index window = channels == 256 ? 5 : 3;
+    const DataType weights_type = trial.pick({trial.type(), QSymm8});
+    const Sample x =
+        trial.arranged(farthest(trial.type(), {1, channels, window + 1, window + 1}, trial.one_in(2)));
+    const Sample filters = trial.arranged(farthest(weights_type, {16, channels, window, window}, false));
+    trial.check(subject::conv2d({}, Form::Prepared), {x, filters, Sample()}, {.dense_only = true});
+  }
+}
+
+}  // namespace weighted_extremes_tests
