@@ -99,7 +99,7 @@ def measure(workers: list[Worker], index: int, layer: Layer, type_name: str, rou
 
 
 def time_models(options: argparse.Namespace, worker: Worker) -> list[ModelRow]:
-    command = [sys.executable, HERE.parent / "compare_litert.py", options.models, "--csv"]
+    command: list[str | Path] = [sys.executable, HERE.parent / "compare_litert.py", options.models, "--csv"]
     command += ["--tflite", worker.build / "bin/nnkern-tflite"]
     with worker.log.open("a") as log:
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=log, env=worker.environment, text=True)

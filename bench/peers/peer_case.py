@@ -41,7 +41,7 @@ class Tensor:
         dtype = np.dtype(STORED.get(described["type"], described["type"]))
         size = int(np.prod(described["shape"])) * dtype.itemsize
         memory = (ctypes.c_byte * size).from_address(described["address"])
-        data = np.frombuffer(memory, dtype).reshape(described["shape"])
+        data = np.frombuffer(memoryview(memory), dtype).reshape(described["shape"])
         scales = tuple(described["scales"]) if described["type"] in STORED else ()
         return Tensor(data, scales, described["zero_point"])
 

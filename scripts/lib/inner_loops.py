@@ -96,7 +96,7 @@ def inner_loops(kernel: str, blocks: list[Block]) -> list[Loop]:
     cycles = [shortest_cycle(i, successors) for i in range(len(blocks))]
     framed = any(re.match(r"movq %rsp, %rbp|(mov|add) x29, sp", line) for b in blocks for line in b.code)
     stack = re.compile(r"\(%rsp|\[sp" + (r"|\(%rbp|\[x29" if framed else ""))
-    loops = {}
+    loops: dict[frozenset[int], Loop] = {}
     for cycle in cycles:
         code = [line for i in cycle for line in blocks[i].code]
         if all(len(cycles[i]) == len(cycle) for i in cycle) and any(map(MULTIPLY.match, code)):

@@ -89,7 +89,7 @@ inline void concat(const InputList& inputs, const Output& y, const ConcatParams&
 namespace nnkern::ref {
 
 /// Copies the same elements in the same order into another shape.
-inline Result<> reshape(const AnyConstView& x, const AnyView& y, const ReshapeParams& params = {},
+inline Result<> reshape(const AnyConstView& x, const AnyView& y, const ReshapeParams& params,
                         const detail::RefContext& context = {}) {
   NNKERN_TRY(detail::check_reshape(x, y, params));
   detail::reference::reshape(x, {y, context}, params);
@@ -97,7 +97,7 @@ inline Result<> reshape(const AnyConstView& x, const AnyView& y, const ReshapePa
 }
 
 /// Output axis i is input axis `order[i]`.
-inline Result<> permute(const AnyConstView& x, const AnyView& y, const PermuteParams& params = {},
+inline Result<> permute(const AnyConstView& x, const AnyView& y, const PermuteParams& params,
                         const detail::RefContext& context = {}) {
   NNKERN_TRY(detail::check_permute(x, y, params));
   detail::reference::permute(x, {y, context}, params);
@@ -105,7 +105,7 @@ inline Result<> permute(const AnyConstView& x, const AnyView& y, const PermutePa
 }
 
 /// Copies Python's `x[begin:end:stride]`.
-inline Result<> strided_slice(const AnyConstView& x, const AnyView& y, const StridedSliceParams& params = {},
+inline Result<> strided_slice(const AnyConstView& x, const AnyView& y, const StridedSliceParams& params,
                               const detail::RefContext& context = {}) {
   NNKERN_TRY(detail::check_strided_slice(x, y, params));
   detail::reference::strided_slice(x, {y, context}, params);
@@ -113,7 +113,7 @@ inline Result<> strided_slice(const AnyConstView& x, const AnyView& y, const Str
 }
 
 /// Adds cells before and after each axis.
-inline Result<> pad(const AnyConstView& x, const AnyView& y, const PadParams& params = {},
+inline Result<> pad(const AnyConstView& x, const AnyView& y, const PadParams& params,
                     const detail::RefContext& context = {}) {
   NNKERN_TRY(detail::check_pad(x, y, params));
   detail::reference::pad(x, {y, context}, params);

@@ -79,8 +79,7 @@ inline Result<Shape> depth_to_space_shape(Layout layout, const Shape& x, const D
   NNKERN_TRY(check_bounded(op, "block_size", side));
   const ImageExtents in = image_extents(layout, x);
   NNKERN_TRY(check_block_divides(op, side * side, "x's channel count", in.c));
-  const ImageExtents out{in.n, in.c / (side * side), size_product({in.h, side}),
-                         size_product({in.w, side})};
+  const ImageExtents out{in.n, in.c / (side * side), size_product({in.h, side}), size_product({in.w, side})};
   return result_shape(op, out.in(layout), "x", x);
 }
 
