@@ -33,7 +33,8 @@ class OneLayer {
     const Value y = add(values);
     g.output(y);
     const Plan plan = compiled(g);
-    CHECK(ops_of(plan) == Texts{op});
+    const bool idle = op == std::string("convert") && y.info() == values[0].info();
+    CHECK(ops_of(plan) == Texts{idle ? "copy" : op});
     const Data expected(y.info());
     REQUIRE(message_of(reference(views_of(data), expected.view())) == std::string());
     data.erase(data.begin() + static_cast<std::ptrdiff_t>(variable), data.end());

@@ -51,6 +51,21 @@ TEST_CASE("a batch norm is folded into its convolution", "[graph][passes]") {
   check_batch_norm_folding<NCHW>();
 }
 
+TEST_CASE("a convolution chooses its algorithm for the shape that is compiled", "[graph][passes]") {
+  Random random(3);
+  const Data weights({Float32, {64, 3, 3, 64}}, random);
+  Net net;
+  net.output(net.conv2d<NHWC>(net.in({1, 1, 1, 64}), net.constant(weights.view()), {}, {.padding = 1}));
+  Texts kernels;
+  for (const Shape& x : {Shape{1, 1, 1, 64}, Shape{1, 32, 32, 64}}) {
+    const auto alone =
+        Conv2d<Float32, NHWC>::create({.weights = weights.view(), .input_shape = x}, {.padding = 1});
+    kernels.emplace_back(steps_of(compiled(net, {{x}}))[0].layer.kernel);
+    CHECK(kernels.back() == alone.value().kernel());
+  }
+  CHECK(kernels[0] != kernels[1]);
+}
+
 TEST_CASE("padding is folded into its convolution", "[graph][passes]") {
   const auto ops = [](const PadParams& params) {
     Net net(QAsymm8);
@@ -62,6 +77,19 @@ TEST_CASE("padding is folded into its convolution", "[graph][passes]") {
   CHECK(ops({{0, 1, 1, 2}, {0, 0, 3, 0}}) == Texts{"pad", "conv2d"});
   CHECK(ops({{0, 0, 1, 2}, {0, 0, 3, 0}, PadMode::Edge}) == Texts{"pad", "conv2d"});
   CHECK(ops({{0, 0, 1, 2}, {0, 0, 3, 0}, PadMode::Constant, 0.5}) == Texts{"pad", "conv2d"});
+}
+
+TEST_CASE("layers that change nothing are skipped", "[graph][passes]") {
+  Net net(QAsymm8);
+  const Value x = net.in({1, 3, 5, 4});
+  const Value resized = net.resize<NHWC>(net.conv(x, 4), {{3, 5}});
+  const Value same = net.pad(net.convert(resized, QAsymm8, {}, net.range()), {{0, 0, 0, 0}, {0, 0, 0, 0}});
+  net.output(net.convert(net.add(same, x, {}, net.range()), QAsymm8, {}, net.range()));
+  CHECK(ops_of(optimized(net)) == Texts{"conv2d+add"});
+  net.output(net.resize<NHWC>(x, {{3, 5}}, net.range(3)));
+  net.output(net.resize<NHWC>(x, {{5, 3}}));
+  net.output(net.convert(x, QSymm16, {}, {x.quantization()}));
+  CHECK(ops_of(optimized(net)) == Texts{"conv2d+add", "resize", "resize", "convert"});
 }
 
 TEST_CASE("a clamp is folded into its producer", "[graph][passes]") {

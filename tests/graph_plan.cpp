@@ -45,7 +45,7 @@ TEST_CASE_METHOD(Runnable, "a plan with the scratch that it asks for does not al
   CHECK(context.scratch_size() > plan.arena_size());
 }
 
-TEST_CASE_METHOD(Runnable, "many threads run one plan at once", "[graph][plan]") {
+TEST_CASE_METHOD(Runnable, "many threads run one plan at once", "[graph][plan][threads]") {
   const Plan fresh = compiled(describe());
   std::atomic<int> right = 0;
   std::vector<std::thread> threads;
@@ -127,16 +127,31 @@ TEST_CASE_METHOD(Runnable, "a profile gives each step's time, kernel and share",
   CHECK_FALSE(plan.profile({inputs[0].view()}, {output.view()}, 0));
 }
 
-/// The least processor time of three compilations. With `wide`, half of the values are alive at once.
-double planning_seconds(int layers, bool wide) {
+enum class Wiring : std::uint8_t { Chain, LongSkips, Branches };
+
+/// With `LongSkips`, half of the values are alive at once. `Branches` run from one split to one concat.
+Net network_of(int layers, Wiring wiring) {
   Net net;
+  if (wiring == Wiring::Branches) {
+    std::vector<Value> ends =
+        net.split(net.tanh(net.in({1, 2, 2, layers / 4})), {std::vector<Index>(to_size(layers / 4), 1), 3});
+    for (Value& end : ends) end = net.conv(end, net.random.between(1, 40));
+    for (Value& end : ends) end = net.tanh(net.conv(end, 2));
+    net.output(net.concat(ends, {3}));
+    return net;
+  }
   std::vector<Value> values{net.in({1, 2, 2, 4})};
   for (int i = 0; i < layers / 2; ++i)
     values.push_back(i % 2 == 0 ? net.conv(values.back(), 4) : net.tanh(values.back()));
   for (std::size_t i = 0; std::ssize(values) <= layers; ++i) {
-    values.push_back(net.add(values.back(), values[wide ? i : values.size() - 4]));
+    values.push_back(net.add(values.back(), values[wiring == Wiring::LongSkips ? i : values.size() - 4]));
   }
   net.output(values.back());
+  return net;
+}
+
+/// The least processor time of three compilations.
+double planning_seconds(const Net& net) {
   double best = HUGE_VAL;
   for (int run = 0; run < 3; ++run) {
     const std::clock_t start = std::clock();
@@ -147,10 +162,10 @@ double planning_seconds(int layers, bool wide) {
 }
 
 /// A step that grew with the square would show as a ratio near 100. The rest is room for caches and noise.
-TEST_CASE("planning time grows about as the number of layers", "[graph][plan]") {
-  const bool wide = GENERATE(false, true);
-  const double small = planning_seconds(1000, wide);
-  const double large = planning_seconds(10'000, wide);
+TEST_CASE("planning time grows about as the number of layers", "[graph][plan][slow]") {
+  const Wiring wiring = GENERATE(Wiring::Chain, Wiring::LongSkips, Wiring::Branches);
+  const double small = planning_seconds(network_of(1000, wiring));
+  const double large = planning_seconds(network_of(10'000, wiring));
   CHECK(large < 30 * small);
 }
 

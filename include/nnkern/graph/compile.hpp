@@ -64,7 +64,10 @@ inline Result<> compile(Network& network, std::span<const Shape> input_shapes, b
   network.count_uses();
   if (!input_shapes.empty()) NNKERN_TRY(resize_inputs(network, input_shapes));
   NNKERN_TRY(fold_constants(network, optimize));
-  if (optimize) fold_padding(network);
+  if (optimize) {
+    skip_idle_layers(network);
+    fold_padding(network);
+  }
   network.count_uses();
   if (optimize) {
     NNKERN_TRY(run_layers_passes(network));

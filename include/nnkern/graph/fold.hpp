@@ -39,6 +39,17 @@ inline Result<> fold_constants(Network& network, bool all) {
   return {};
 }
 
+/// Whatever reads a layer that changes nothing, such as a resize to the same size, reads its input instead.
+inline void skip_idle_layers(Network& network) {
+  const auto skip = [&](Id& id) {
+    if (id == absent) return;
+    const Node& node = network.nodes[id];
+    if (node.layer.may_idle && node.info == network.nodes[node.inputs[0]].info) id = node.inputs[0];
+  };
+  for (Node& node : network.nodes) std::for_each(node.inputs.begin(), node.inputs.end(), skip);
+  std::for_each(network.outputs.begin(), network.outputs.end(), skip);
+}
+
 /// A pad with zeros around the image becomes the padding of the convolution that reads it.
 inline void fold_padding(Network& network) {
   for (Node& conv : network.nodes) {

@@ -61,6 +61,7 @@ struct Layer {
   bool keeps_range = false;           ///< the first input's quantisation suits the output
   bool elementwise = false;           ///< needs no scratch, and any part of y can be computed alone
   bool in_place = false;
+  bool may_idle = false;  ///< changes nothing if y has x's type, shape and quantisation
   std::any params = {};
 
   Result<Shape> (*shape)(const Layer&, Views x) = nullptr;

@@ -110,7 +110,7 @@ Result<> with_convertible_type(DataType type, const F& f) {
 template <class P>
 Layer convert_layer(DataType type, const P& params) {
   return make_layer(
-      {.op = "convert", .type = type, .in_place = true}, params, same_shape,
+      {.op = "convert", .type = type, .in_place = true, .may_idle = true}, params, same_shape,
       [](const P& p, Views x, const AnyView& y) { return check_convert(x[0], y, p); },
       [](const P& p, const Call& c) {
         return with_convertible_type(c.x[0].type(), [&]<DataType From>(TypeTag<From>) {

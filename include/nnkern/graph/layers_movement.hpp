@@ -108,7 +108,8 @@ Layer concat_layer(const P& params) {
 template <class P>
 Layer pad_layer(const P& params) {
   return moving_layer(
-      {.op = "pad", .kind = Op::Pad}, params, [](const P& p, Views x) { return pad_shape(x[0].shape(), p); },
+      {.op = "pad", .kind = Op::Pad, .may_idle = true}, params,
+      [](const P& p, Views x) { return pad_shape(x[0].shape(), p); },
       [](const P& p, const Call& c) { return nnkern::pad(c.x[0], c.y, p, c.context); });
 }
 

@@ -29,7 +29,7 @@ template <Layout L>
 Layer resize_layer(const ResizeParams& params) {
   using P = ResizeParams;
   Layer layer = make_layer(
-      {.op = "resize", .layout = L, .keeps_range = true}, params,
+      {.op = "resize", .layout = L, .keeps_range = true, .may_idle = true}, params,
       [](const P& p, Views x) { return resize_shape(L, x[0].shape(), p); },
       [](const P& p, Views x, const AnyView& y) { return check_resize(L, x[0], y, p); },
       for_value_types([]<DataType D>(const P& p, const Call& c) {

@@ -14,6 +14,8 @@ struct TensorInfo {
   DataType type = Float32;
   Shape shape = {};
   Quantization quantization = {};
+
+  friend bool operator==(const TensorInfo&, const TensorInfo&) = default;
 };
 
 }  // namespace nnkern
