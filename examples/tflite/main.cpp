@@ -15,14 +15,14 @@ cropped about its centre and resized; its EXIF orientation is ignored. Its bytes
 the range of an 8-bit input, and become 0 to 1 in others.
 
 Limits: {} MiB a file, {} MiB a tensor, {} MiB of constants, {} MiB for a run,
-{} operator inputs and outputs, {} pixels a photo.
+{} inputs and outputs of the model, {} of its operators, {} pixels a photo.
 
 Exit codes: 0 success, 2 bad input.)";
 
 void declare(CLI::App& app, Request& request) {
   const Limits limits;
   app.footer(fmt::format(footer, limits.file_bytes >> 20, limits.tensor_bytes >> 20,
-                         limits.constant_bytes >> 20, limits.run_bytes >> 20, limits.operands,
+                         limits.constant_bytes >> 20, limits.run_bytes >> 20, limits.ports, limits.operands,
                          most_photo_pixels));
   const auto named = [](const std::string& path) {
     return std::string(path.empty() ? "the path is empty" : "");

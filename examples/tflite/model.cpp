@@ -67,6 +67,8 @@ Model::Model(std::string_view file, const Limits& limits) : file_(file), limits_
   if (listed(root_->subgraphs()).size() == 0) throw BadInput("the model has no subgraph");
   subgraph_ = root_->subgraphs()->Get(0);
   Index operands = Index{listed(subgraph_->inputs()).size()} + listed(subgraph_->outputs()).size();
+  if (operands > limits.ports)
+    throw BadInput("the model has {} inputs and outputs, but the limit is {}", operands, limits.ports);
   for (const schema::Operator* op : listed(subgraph_->operators())) {
     operands += Index{listed(op->inputs()).size()} + listed(op->outputs()).size();
   }

@@ -277,6 +277,23 @@ def other_models():
         yield f"{stored.data.dtype} weights", [Operator("DEQUANTIZE", [stored], [widened]), product]
 
 
+def joined_model():
+    """Work for the passes: a folded pad and clamp, a fused sum, an idle resize, a split and a concat."""
+    image = x(1, 4, 4, 6)
+    padded, convolved, clamped, total, resized, left, right, bent, joined = (x() for _ in range(9))
+    unit_strides = {"padding": VALID, "strideH": 1, "strideW": 1}
+    return [
+        Operator("PAD", [image, ints([[0, 0], [1, 1], [2, 0], [0, 0]])], [padded]),
+        Operator("CONV_2D", [padded, weights(6, 3, 3, 6), bias(6)], [convolved], "Conv2D", unit_strides),
+        Operator("RELU6", [convolved], [clamped]),
+        Operator("ADD", [clamped, image], [total]),
+        Operator("RESIZE_BILINEAR", [total, ints([4, 4])], [resized], "ResizeBilinear"),
+        Operator("SPLIT", [ints(3), resized], [left, right], "Split", {"numSplits": 2}),
+        Operator("TANH", [right], [bent]),
+        Operator("CONCATENATION", [bent, left], [joined], "Concatenation", {"axis": 3}),
+    ]
+
+
 def all_models():
     """Yields a name, the operators, and whether the result is exact."""
     cases = [*elementwise_cases(), *weighted_cases(), *statistics_cases(), *movement_cases()]
@@ -285,6 +302,7 @@ def all_models():
             yield f"{case.code} {dtype} {case.options}", case.operators(dtype), case.exact
     for name, operators in other_models():
         yield name, operators, False
+    yield "joined layers", joined_model(), False
 
 
 if __name__ == "__main__":

@@ -207,6 +207,8 @@ class BadInput(ProgramTest):
         self.refused_model("cannot allocate", identity(1 << 27), **cap)
         many = [Operator("ADD_N", [tensor(1)] * (1 << 18), [tensor(1)])]
         self.refused_model("limit is 262144", model_file(many), **cap)
+        ports = [Operator("ADD_N", [tensor(1) for _ in range(1024)], [tensor(1)])]
+        self.refused_model("1025 inputs and outputs, but the limit is 1024", model_file(ports), **cap)
         with self.write("huge.tflite", b"").open("wb") as file:
             file.truncate(3 << 30)
         self.refused("limit is 1073741824", self.folder / "huge.tflite", **cap)

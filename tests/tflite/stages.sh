@@ -1,0 +1,37 @@
+# The parts of scripts/test for the graph and nnkern-tflite. Sourced by it.
+
+# check_importer [EMULATOR...]: single-operator models against LiteRT, and ordinary and bad files.
+check_importer() {
+  need_python tests/tflite/requirements.txt
+  local script
+  for script in tests/tflite/test_*.py; do
+    "$python" "$script" -- "$@" "$dir/bin/nnkern-tflite"
+  done
+}
+
+# Unoptimised, so that no code is inlined or dropped; the line table then names every header that gave some.
+stage_graph-footprint() {
+  mkdir -p "$out"
+  g++ -std=c++20 -O0 -g1 -Iinclude -S tests/tflite/one_convolution.cpp -o "$out/one_convolution.s"
+  g++ "$out/one_convolution.s" -o "$out/one_convolution"
+  "$out/one_convolution"
+  local linked
+  linked=$(sed -n 's|^\s*\.file .*nnkern/ops/\(.*\)"|\1|p' "$out/one_convolution.s" | sort -u |
+    grep -Fxf <(sed -n 's|^#include "nnkern/ops/\(.*\)"|\1|p' include/nnkern/nnkern.hpp) | xargs)
+  echo "A graph of one convolution links the operators of: $linked"
+  [[ $linked == conv2d.hpp ]] || fail "that should be conv2d.hpp alone"
+}
+
+# The corpus is kept from run to run. An input that fails is saved beside it, and named.
+stage_fuzz() {
+  need clang-19 libclang-rt-19-dev llvm-19
+  need_python tests/tflite/requirements.txt
+  dir=$out/fuzz
+  configure "$dir" -DNNKERN_FUZZ=ON -DNNKERN_TUNE_FOR_HOST=OFF -DCMAKE_CXX_COMPILER=clang++-19 \
+    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache '-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only'
+  compile "$dir" nnkern-fuzz
+  mkdir -p "$dir/corpus"
+  "$python" tests/tflite/operator_cases.py "$dir/seeds"
+  "$dir/bin/nnkern-fuzz" "$dir/corpus" "$dir/seeds" "-artifact_prefix=$dir/" -max_len=4096 -timeout=60 \
+    -malloc_limit_mb=256 -print_final_stats=1 -verbosity=0 "-max_total_time=${NNKERN_FUZZ_SECONDS:-600}"
+}
