@@ -11,7 +11,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
-MULTIPLY = re.compile(r"(fmla|smlal2?|sdot|smmla|vfmadd\d+ps|vpmaddwd|vpdp\w+|vml\w+\.\w+)\s")
+MULTIPLY = re.compile(r"(fmla|smlal2?|sdot|smmla|vfmadd\d+ps|vpmaddwd|vpdp\w+|v(ml|fm)\w+\.\w+)\s")
 # The modelled cores, and the multiplies that each has.
 CORES = {
     "cortex-a53": ("fmla", "smlal"),
@@ -150,7 +150,7 @@ def check(path: Path, arguments: argparse.Namespace) -> list[str]:
     if not loops:
         faults.append("no kernel was found")
     spilling = [loop for loop in loops if loop.spills]
-    faults += [f"{loop.kernel} spills {len(loop.spills)} times: {loop.spills[0]}" for loop in spilling]
+    faults += {f"{x.kernel} spills {len(x.spills)} times: {x.spills[0]}": None for x in spilling}
     print(f"\n{path.stem}: {len(loops)} inner loops, of which {len(spilling)} spill")
     cores = CORES if any(loop.instruction == "fmla" for loop in loops) else {}
     print(f"  {'kernel':44}{'multiplies':>20}{'others':>7}" + "".join(f"{core:>13}" for core in cores))

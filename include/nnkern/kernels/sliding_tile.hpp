@@ -31,6 +31,13 @@ template <class Policy, int Taps, int Stride, int Width>
 NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
   using Sum = typename Policy::Sum;
   constexpr int span = (Width - 1) * Stride + Taps;
+  // A column that cannot be padding may be loaded before the one on its left is multiplied.
+  constexpr auto early = [](int column) {
+    return loads_ahead && column > Taps / 2 && column < span - Taps / 2;
+  };
+  const auto words = [](const Byte* from) NNKERN_LAMBDA {
+    return Policy::load_words(sizeof(typename Policy::Words) > vector_bytes ? whole(from) : from);
+  };
   const SlidingRow job = given;
   cover(job.outputs, Width, [&](Index output) NNKERN_LAMBDA {
     const Index first = job.origin + output * Stride;
@@ -44,31 +51,37 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
       });
       const Byte* weights = job.weights + channel * Policy::word_bytes;
       const Index start = first * job.pixel_stride + channel * Policy::word_bytes;
-      for (const Byte* const* row = job.rows; row != job.rows + job.row_count; ++row) {
+      for (const Byte* const* rows = job.rows; rows != job.rows + job.row_count; ++rows) {
+        const Byte* const row = *rows;
         typename Policy::Words w[Taps];
         NNKERN_UNROLL
-        for (int k = 0; k < Taps; ++k, weights += job.weights_stride) w[k] = Policy::load_words(weights);
+        for (int k = 0; k < Taps; ++k, weights += job.weights_stride) w[k] = words(weights);
         Index at = start;
+        typename Policy::Words next;
         unroll<span>([&](auto constant) NNKERN_LAMBDA {
           constexpr int column = decltype(constant)::value;
           if ((column >= Taps / 2 || column >= before) && (span - column > Taps / 2 || span - column > after))
               [[likely]] {
-            const auto input = Policy::load_words(*row + at);
+            const auto input = early(column) ? next : words(row + at);
+            if constexpr (early(column + 1)) next = pinned(words(row + opaque(at + job.pixel_stride)));
             unroll<Taps>([&](auto tap) NNKERN_LAMBDA {
               constexpr int from = column - decltype(tap)::value;
-              if constexpr (from >= 0 && from % Stride == 0 && from / Stride < Width)
+              if constexpr (from >= 0 && from % Stride == 0 && from / Stride < Width) {
                 Policy::step(sums[from / Stride], input, w[tap]);
+                NNKERN_UNROLL
+                for (Sum& sum : sums[from / Stride]) sum = pinned(sum);
+              }
             });
           }
           at = opaque(at + job.pixel_stride);
         });
       }
-      Index at = output * job.sums_stride + channel * 4;
+      const Clamp clamp = given.clamp;  // read here, so that it takes no registers from the loop
+      Byte* to = job.sums + output * job.sums_stride + channel * 4;
       unroll<Width>([&](int p) NNKERN_LAMBDA {
-        unroll<Policy::vectors>([&](int v) NNKERN_LAMBDA {
-          store(job.sums + at + v * vector_bytes, finished(sums[p][v], job.clamp));
-        });
-        at = opaque(at + job.sums_stride);
+        to = whole(p > 0 ? to + job.sums_stride : to);
+        unroll<Policy::vectors>(
+            [&](int v) NNKERN_LAMBDA { store(to + v * vector_bytes, finished(sums[p][v], clamp)); });
       });
     });
   });

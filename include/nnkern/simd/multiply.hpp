@@ -34,6 +34,31 @@ NNKERN_INLINE V held(V value) {
 }
 NNKERN_INLINE F32 held(F32 value) { return held(value.data); }
 
+/// As `held`, also for clang, which would start all the loads of a sliding window at once.
+template <class V>
+NNKERN_INLINE V pinned(V value) {
+#if NNKERN_NEON
+  asm volatile("" : "+w"(value));
+#elif NNKERN_X86
+  asm("" : "+x"(value));
+#endif
+  return value;
+}
+NNKERN_INLINE F32 pinned(F32 value) { return pinned(value.data); }
+NNKERN_INLINE std::array<F32, 2> pinned(std::array<F32, 2> pair) {
+  return {pinned(pair[0]), pinned(pair[1])};
+}
+
+/// The same address, in one register. Arm moves a pair of vectors in one instruction only from there.
+template <class T>
+NNKERN_INLINE T* whole(T* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
+/// Whether there are registers to load an input a step early, as cores that run in order need.
+inline constexpr bool loads_ahead = NNKERN_NEON == 64;
+
 struct FloatPolicy {
   static constexpr const char* dot_name = "dot f32";
   static constexpr const char* depthwise_name = "depthwise f32";
