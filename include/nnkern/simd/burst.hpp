@@ -1,7 +1,7 @@
 // Loops of nothing but multiplies: the limit that the benchmark holds the kernels against.
 #pragma once
 
-#include "nnkern/simd/multiply.hpp"
+#include "nnkern/simd/byte_tiles.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -43,6 +43,11 @@ NNKERN_KERNEL double multiply_burst(Index rounds) {
 }
 
 inline double multiply_burst_f32(Index rounds) { return multiply_burst<FloatPolicy>(rounds); }
-inline double multiply_burst_i8(Index rounds) { return multiply_burst<BytePolicy>(rounds); }
+
+/// With the best instruction that this CPU has for bytes.
+inline double multiply_burst_i8(Index rounds) {
+  const double done = detected_byte_burst(rounds);
+  return done > 0 ? done : multiply_burst<BytePolicy>(rounds);
+}
 
 }  // namespace nnkern::detail::inline NNKERN_ISA
