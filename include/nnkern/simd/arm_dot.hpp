@@ -201,6 +201,45 @@ template <class Policy, int Height, int Vectors, int Panels = 1>
   }
 }
 
+/// For any number of pixels, one vector each: the sum of its window times the first weight.
+template <Index Word>
+[[gnu::noinline]] NNKERN_BYTES void byte_terms(const TileJob& given) {
+  constexpr int height = 4;
+  const TileJob job = given;
+  const int8x16_t weight = vld1q_dup_s8(reinterpret_cast<const std::int8_t*>(job.weights));
+  const int8x16_t first_weight = weight & int8x16_t{-1, -1, -1, -1};
+  const Index bytes = job.words * Word;
+  for (Index m = 0; m < job.rows; m += height) {
+    const Byte* row[height];
+    int32x4_t sums[height] = {};
+    NNKERN_UNROLL
+    for (int r = 0; r < height; ++r) {
+      row[r] = job.input + job.pixels[m + r < job.rows ? m + r : m];
+      asm("" : "+r"(row[r]));
+    }
+    for (const Index* tap = job.taps; tap != job.taps + job.tap_count; ++tap) {
+      Index at = *tap;
+      const Index end = at + bytes;
+      for (const Index stop = at + (bytes & -vector_bytes); at != stop; at += vector_bytes) {
+        NNKERN_UNROLL
+        for (int r = 0; r < height; ++r) sums[r] = vdotq_s32(sums[r], load_bytes(row[r] + at), weight);
+      }
+      for (; at != end; at += 4) {
+        NNKERN_UNROLL
+        for (int r = 0; r < height; ++r)
+          sums[r] = vdotq_s32(sums[r], SdotPolicy::load_word(row[r] + at), first_weight);
+      }
+    }
+    NNKERN_UNROLL
+    for (int r = 0; r < height; ++r) {
+      if (m + r == job.rows) break;
+      const int32x4_t pairs = vpaddq_s32(sums[r], sums[r]);
+      vst1q_s8(reinterpret_cast<std::int8_t*>(job.sums + (m + r) * term_bytes),
+               vreinterpretq_s8_s32(vpaddq_s32(pairs, pairs)));
+    }
+  }
+}
+
 /// As `multiply_burst`.
 template <class Policy>
 [[gnu::noinline]] NNKERN_BYTES double byte_burst(Index rounds) {
@@ -228,6 +267,7 @@ inline constexpr Tiles byte_tiles = []<int... H>(std::integer_sequence<int, H...
                .whole = {byte_tile<Policy, H + 1, tile_vectors>...},
                .half = {byte_tile<Policy, H + 1, tile_vectors / 2>...},
                .lone = byte_tile<Policy, 1, tile_vectors, lone_panels>,
+               .terms = byte_terms<Policy::word>,
                .height = Policy::height,
                .element_bytes = 1,
                .word = Policy::word,

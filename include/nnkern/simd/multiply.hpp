@@ -146,6 +146,21 @@ struct ShortPolicy {
     return load<I16>(row + at * vector_bytes);
   }
 
+  /// A vector of bytes, XORed with `flip` and less `zero_point`, to two vectors of inputs.
+  NNKERN_INLINE static void widen(Byte* to, const Byte* from, std::int32_t flip, std::int32_t zero_point) {
+#if NNKERN_NEON == 64
+    const U8 x = load<U8>(from) ^ splat<U8>(flip);
+    const U8 zero = splat<U8>(zero_point);
+    to = whole(to);
+    store(to, vsubl_u8(vget_low_u8(x), vget_low_u8(zero)));
+    store(to + vector_bytes, vsubl_high_u8(x, zero));
+#else
+    store(to, (load_u8_as_i16(from) ^ splat<I16>(flip)) - splat<I16>(zero_point));
+    store(to + vector_bytes,
+          (load_u8_as_i16(from + vector_bytes / 2) ^ splat<I16>(flip)) - splat<I16>(zero_point));
+#endif
+  }
+
 #if NNKERN_NEON
   // A word is one value, and a vector of weights feeds two sums, from its low and its high half.
   static constexpr Index word_bytes = 2;

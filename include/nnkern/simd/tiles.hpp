@@ -46,6 +46,7 @@ struct Tiles {
   TileKernel lone = nullptr;                        ///< one pixel and `lone_panels` panels
   TileKernel compact_lone = nullptr;
   TileKernel compact_single = nullptr;  ///< one pixel and one panel
+  TileKernel terms = nullptr;           ///< a quicker way to the terms, whose weights are all the same
   Index height = mr;                    ///< of the tallest
   Index panel = nr;                     ///< output channels
   Index element_bytes = 0;              ///< of the input
