@@ -3,6 +3,7 @@ include(CheckCXXCompilerFlag)
 
 option(NNKERN_TUNE_FOR_HOST "Use every instruction of this CPU, unless cross-compiling" ON)
 option(NNKERN_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(NNKERN_COMBINE "" CACHE STRING "Programs that share one compilation of the kernels, for testing")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)

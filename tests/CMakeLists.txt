@@ -5,7 +5,7 @@ if(NNKERN_TEST_RUNNER)
 else()
   file(GLOB suite CONFIGURE_DEPENDS *.cpp support/*.cpp)
   list(FILTER suite EXCLUDE REGEX "/runner\\.cpp$")
-  set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # Catch2 itself
+  set_source_files_properties(support/catch.cpp PROPERTIES COMPILE_OPTIONS -O0)  # Catch2 itself
 endif()
 nnkern_add_program(nnkern-tests SOURCES ${suite} USES catch2 fmt)
 target_compile_options(nnkern-tests PRIVATE -UNDEBUG)

@@ -1,9 +1,3 @@
-// The entry point of the suite. Catch2 2 is compiled here; Catch2 3 is linked as a library.
-#define CATCH_CONFIG_RUNNER
-#include "support/catch.hpp"
+#include "support/suite.hpp"
 
-#if NNKERN_CATCH_VERSION == 3
-#include <catch2/catch_session.hpp>
-#endif
-
-int main(int argc, char** argv) { return Catch::Session().run(argc, argv) == 0 ? 0 : 1; }
+int main(int argc, char** argv) { return nnkern::test::run_suite(argc, argv) ? 0 : 1; }

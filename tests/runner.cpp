@@ -6,7 +6,7 @@
 // files.
 
 // NOLINTBEGIN(bugprone-suspicious-include)
-#include "main.cpp"  // first, because it configures Catch2
+#include "support/catch.cpp"  // first, because it configures Catch2
 
 #include "support/allocations.cpp"
 #include "support/catalog.cpp"
@@ -32,6 +32,7 @@
 #include "graph_random.cpp"
 #include "harness.cpp"
 #include "huge.cpp"
+#include "main.cpp"
 #include "movement.cpp"
 #include "norm.cpp"
 #include "promises.cpp"

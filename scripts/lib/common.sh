@@ -5,8 +5,9 @@ root=$PWD
 build=${NNKERN_BUILD_DIR:-$root/build}
 
 # One compiler for each core, as long as each has 1.5 GB.
-jobs=${NNKERN_JOBS:-$(awk -v cores="$(nproc)" \
-  '/^MemTotal/ { n = int($2 / 1500000); print n < 1 ? 1 : n < cores ? n : cores }' /proc/meminfo)}
+memory=$(awk '/^MemTotal/ { print $2 }' /proc/meminfo)  # in KB
+jobs=$((memory / 1500000 < $(nproc) ? memory / 1500000 : $(nproc)))
+jobs=${NNKERN_JOBS:-$((jobs < 1 ? 1 : jobs))}
 
 say() { printf '\n== %s\n' "$*"; }
 
@@ -15,8 +16,17 @@ fail() {
   exit 2
 }
 
+# lock PATH: waits until no other shell holds PATH, and holds it until this one ends.
+lock() {
+  local held
+  mkdir -p "${1%/*}"
+  exec {held}>"$1.lock"
+  flock "$held"
+}
+
 # need PACKAGE...: installs those of the Debian packages that are missing.
-need() {
+need() (
+  lock "$build/apt"
   if ! command -v apt-get >/dev/null; then
     echo "No apt-get here, so assuming the equivalents of: $*"
     return
@@ -34,7 +44,7 @@ need() {
   "${as_root[@]}" apt-get update -qq || echo "Going on with the package lists at hand."
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
     "${missing[@]}" >/dev/null
-}
+)
 
 # What CMake needs to configure and build the programs.
 need_build_tools() {
@@ -46,12 +56,15 @@ need_build_tools() {
 need_python() {
   python=$build/venv/bin/python
   local stamp=$build/venv/${1//\//-}
-  cmp -s "$1" "$stamp" && return
-  need python3-venv
-  say "Installing with pip, into $build/venv: $(grep -v '^#' "$1" | tr '\n' ' ')"
-  [[ -x $python ]] || python3 -m venv "$build/venv"
-  "$python" -m pip install --quiet --disable-pip-version-check -r "$1"
-  cp "$1" "$stamp"
+  (
+    lock "$build/venv"
+    cmp -s "$1" "$stamp" && exit
+    need python3-venv
+    say "Installing with pip, into $build/venv: $(grep -v '^#' "$1" | tr '\n' ' ')"
+    [[ -x $python ]] || python3 -m venv "$build/venv"
+    "$python" -m pip install --quiet --disable-pip-version-check -r "$1"
+    cp "$1" "$stamp"
+  )
 }
 
 # need_conda FOLDER PACKAGE...: installs conda-forge packages into FOLDER.
@@ -72,7 +85,7 @@ need_conda() {
 configure() { cmake -S "$root" -G Ninja --log-level=WARNING -B "$@" >/dev/null; }
 
 # compile FOLDER [TARGET...]
-compile() { ninja -j "$jobs" -C "$@"; }
+compile() { ninja -j "$jobs" -k 0 -C "$@"; }
 
 # Prints the comment at the head of the calling script.
 usage() { sed -n '2,/^[^#]/s/^# \?//p' "$root/$1"; }
