@@ -127,7 +127,7 @@ TEST_CASE("a tensor that cannot exist is an error", "[core]") {
 TEST_CASE("a context's scratch grows once, and survives a failure to grow", "[core]") {
   Context context;
   CHECK(context.threads() == 1);
-  CHECK(context.scratch_size() == 0);
+  CHECK(context.capacity() == 0);
   REQUIRE(context.reserve(detail::ContextRef::scratch_request(1000)));
   CHECK(!context.reserve(INT64_MAX));
   const std::size_t before = test::allocations();
@@ -135,7 +135,7 @@ TEST_CASE("a context's scratch grows once, and survives a failure to grow", "[co
   CHECK(test::allocations() == before);
   CHECK(fits);
   REQUIRE(detail::ContextRef(context).scratch(5000));
-  CHECK(context.scratch_size() >= 5000);
+  CHECK(context.capacity() >= 5000);
 }
 
 TEST_CASE("lent scratch serves at any alignment, and never grows", "[core]") {

@@ -42,7 +42,7 @@ TEST_CASE_METHOD(Runnable, "a plan with the scratch that it asks for does not al
   CHECK(after == before);
   CHECK(result);
   CHECK(y.reals() == expected);
-  CHECK(context.scratch_size() > plan.arena_size());
+  CHECK(context.capacity() > plan.arena_size());
 }
 
 TEST_CASE_METHOD(Runnable, "many threads run one plan at once", "[graph][plan][threads]") {

@@ -65,14 +65,14 @@ class Context {
   int threads() const { return executor_ != nullptr ? std::max(executor_->threads(), 1) : 1; }
 
   /// Bytes of scratch at hand.
-  Index scratch_size() const { return borrows_ ? static_cast<Index>(lent_.size()) : owned_.size(); }
+  Index capacity() const { return borrows_ ? static_cast<Index>(lent_.size()) : owned_.size(); }
 
   /// After this, calls whose scratch size is at most `bytes` do not allocate.
   Result<> reserve(Index bytes) {
-    if (bytes <= scratch_size()) return {};
+    if (bytes <= capacity()) return {};
     if (borrows_) {
-      return detail::make_error(ErrorCode::OutOfMemory, {"scratch: ", bytes, " bytes are needed, but ",
-                                                         scratch_size(), " were lent"});
+      return detail::make_error(ErrorCode::OutOfMemory,
+                                {"scratch: ", bytes, " bytes are needed, but ", capacity(), " were lent"});
     }
     Result<detail::Memory> memory = detail::Memory::allocate(bytes, "scratch");
     if (!memory) return memory.error();

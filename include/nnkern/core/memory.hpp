@@ -21,12 +21,12 @@ constexpr Index size_product(std::initializer_list<Index> factors) {
   return product;
 }
 constexpr Index size_sum(Index a, Index b) { return a > INT64_MAX - b ? INT64_MAX : a + b; }
-constexpr Index aligned_size(Index bytes) { return size_sum(bytes, alignment - 1) / alignment * alignment; }
+constexpr Index aligned_size(Index bytes) { return size_sum(bytes, alignment - 1) & -alignment; }
 
 class Memory {
  public:
   /// Uninitialised. `purpose` goes into the error message.
-  static Result<Memory> allocate(Index bytes, const char* purpose) {
+  [[gnu::noinline]] static Result<Memory> allocate(Index bytes, const char* purpose) {
     Memory memory;
     if (bytes >= 0 && bytes < PTRDIFF_MAX / 2) {
       memory.data_.reset(static_cast<std::byte*>(::operator new(to_size(bytes), align, std::nothrow)));
@@ -63,14 +63,18 @@ class Carver {
 
   template <class T = std::byte>
   T* take(Index count) {
-    std::byte* part = buffer_ != nullptr ? buffer_ + size_ : nullptr;
-    size_ = size_sum(size_, aligned_size(size_product({count, Index{sizeof(T)}})));
-    return reinterpret_cast<T*>(part);
+    return reinterpret_cast<T*>(take_bytes(size_product({count, Index{sizeof(T)}})));
   }
 
   Index size() const { return size_; }
 
  private:
+  [[gnu::noinline]] std::byte* take_bytes(Index bytes) {
+    std::byte* part = buffer_ != nullptr ? buffer_ + size_ : nullptr;
+    size_ = size_sum(size_, aligned_size(bytes));
+    return part;
+  }
+
   std::byte* buffer_;
   Index size_ = 0;
 };

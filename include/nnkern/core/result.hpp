@@ -22,6 +22,10 @@ class Error {
   /// Keeps the first 254 bytes of `message`.
   Error(ErrorCode code, std::string_view message) : code_(code) { message.copy(text_.data(), capacity); }
 
+  // Out of line, or every place that passes an error on would have its own code to copy 256 bytes.
+  [[gnu::cold, gnu::noinline]] Error(const Error& other) noexcept : text_(other.text_), code_(other.code_) {}
+  Error& operator=(const Error&) = default;
+
   ErrorCode code() const { return code_; }
 
   /// One line that names the argument at fault.
@@ -93,15 +97,16 @@ namespace detail {
 /// One part of a message: text, a number, a type or a list. It refers to its argument.
 class Phrase {
  public:
-  Phrase(const char* text) : Phrase(std::string_view(text)) {}
-  Phrase(std::string_view text) : data_(text.data()), integer_(static_cast<Index>(text.size())) {}
-  Phrase(DataType type) : Phrase(name_of(type)) {}
+  Phrase(const char* text) : kind_(Kind::Text), text_(text) {}
+  Phrase(std::string_view text)
+      : kind_(Kind::Counted), length_(static_cast<int>(text.size())), text_(text.data()) {}
+  Phrase(DataType type) : kind_(Kind::Type), type_(type) {}
   template <std::integral I>
   Phrase(I value) : kind_(Kind::Integer), integer_(static_cast<Index>(value)) {}
   template <std::floating_point R>
-  Phrase(R value) : kind_(Kind::Real), integer_(std::bit_cast<Index>(static_cast<double>(value))) {}
+  Phrase(R value) : kind_(Kind::Real), real_(static_cast<double>(value)) {}
   template <class Self>
-  Phrase(const AxisList<Self>& list) : kind_(Kind::List), data_(list.begin()), integer_(list.size()) {}
+  Phrase(const AxisList<Self>& list) : kind_(Kind::List), length_(list.size()), list_(list.begin()) {}
 
   /// Writes at `at`, cutting off before `end`, and returns the new position.
   char* write(char* at, const char* end) const {
@@ -109,24 +114,32 @@ class Phrase {
       at += std::clamp<Index>(std::snprintf(at, to_size(end - at), format, values...), 0, end - at - 1);
     };
     switch (kind_) {
-      case Kind::Text: print("%.*s", static_cast<int>(integer_), static_cast<const char*>(data_)); break;
+      case Kind::Text: print("%s", text_); break;
+      case Kind::Counted: print("%.*s", length_, text_); break;
+      case Kind::Type: print("%s", name_of(type_)); break;
       case Kind::Integer: print("%lld", static_cast<long long>(integer_)); break;
-      case Kind::Real: print("%.9g", std::bit_cast<double>(integer_)); break;
+      case Kind::Real: print("%.9g", real_); break;
       case Kind::List:
         print("%c", '[');
-        for (Index i = 0; i < integer_; ++i) {
-          print("%s%lld", i > 0 ? ", " : "", static_cast<long long>(static_cast<const Index*>(data_)[i]));
-        }
+        for (int i = 0; i < length_; ++i)
+          print("%s%lld", i > 0 ? ", " : "", static_cast<long long>(list_[i]));
         print("%c", ']');
     }
     return at;
   }
 
  private:
-  enum class Kind : std::uint8_t { Text, Integer, Real, List };
-  Kind kind_ = Kind::Text;
-  const void* data_ = nullptr;
-  Index integer_ = 0;
+  // Two words, and no work until it is written: a program makes phrases in hundreds of places.
+  enum class Kind : int { Text, Counted, Type, Integer, Real, List };
+  Kind kind_;
+  int length_ = 0;
+  union {
+    const char* text_;
+    DataType type_;
+    Index integer_;
+    double real_;
+    const Index* list_;
+  };
 };
 
 [[gnu::cold, gnu::noinline]] inline Error make_error(ErrorCode code, std::initializer_list<Phrase> phrases) {
@@ -138,7 +151,7 @@ class Phrase {
 
 /// `return invalid("conv2d: bias has ", 2, " elements, expected ", 3);`
 template <class... Parts>
-Error invalid(const Parts&... parts) {
+[[gnu::always_inline]] inline Error invalid(const Parts&... parts) {
   return make_error(ErrorCode::InvalidArgument, {Phrase(parts)...});
 }
 
