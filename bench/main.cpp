@@ -43,6 +43,7 @@ struct Options {
 
 void declare(CLI::App& app, Options& options) {
   std::vector<std::string> types;
+  types.reserve(std::size(precisions));
   for (const Precision& precision : precisions) types.emplace_back(precision.name);
   app.footer(footer);
   app.add_option("--layers", options.layers, "Time the layers in this CSV file")->type_name("FILE");

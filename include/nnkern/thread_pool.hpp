@@ -118,6 +118,7 @@ class ThreadPool final : public Executor {
   /// Lowering `unclaimed_` from i claims job i. `job_` is read only after that, so a claim is good even
   /// if the value that it started from was loaded during an earlier call.
   void run_unclaimed() {
+    // NOLINTNEXTLINE(bugprone-infinite-loop): it misses the atomic load
     for (int index = unclaimed_; index > 0; index = unclaimed_) {
       if (!unclaimed_.compare_exchange_weak(index, index - 1)) continue;
       (*job_)(index);

@@ -1,5 +1,11 @@
 # Runs the functions stage_NAME side by side. Sourced by scripts/test.
 
+# skip REASON: ends a stage that this machine cannot run.
+skip() {
+  echo "Skipped: $*"
+  exit 77
+}
+
 # run_stage NAME: ends by printing the stage's line of the summary, and keeps it in $out/NAME.summary.
 run_stage() {
   local TIMEFORMAT='%0R %0U %0S' status verdict=passed wall user system
@@ -7,8 +13,9 @@ run_stage() {
   { time { (set -e && "stage_$1") 2>&1; status=$?; }; } 2>"$out/$1.time"
   set -e
   ((status == 0)) || verdict=FAILED
+  ((status != 77)) || verdict=skipped
   read -r wall user system <"$out/$1.time"
-  printf '%-16s %s in %4d s, with %4d s of processor time\n' "$1" "$verdict" "$wall" $((user + system)) |
+  printf '%-16s %-7s in %4d s, with %4d s of processor time\n' "$1" "$verdict" "$wall" $((user + system)) |
     tee "$out/$1.summary"
 }
 
@@ -37,6 +44,6 @@ run_stages() {
   say Summary
   failed=()
   for stage; do
-    cat "$out/$stage.summary" && grep -q ' passed ' "$out/$stage.summary" || failed+=("$stage")
+    cat "$out/$stage.summary" && grep -qE ' (passed|skipped) ' "$out/$stage.summary" || failed+=("$stage")
   done
 }

@@ -46,7 +46,7 @@ void copy(const AnyConstView& from, const AnyView& to) {
 
 std::string describe(const AnyConstView& view) {
   if (!view.present()) return "absent";
-  const std::string geometry = text(view.type(), " ", view.shape(), " strides ", view.strides());
+  std::string geometry = text(view.type(), " ", view.shape(), " strides ", view.strides());
   const Quantization& q = view.quantization();
   if (!is_quantized(view.type())) return geometry;
   if (!q.scales.empty()) return geometry + text(" scales on axis ", q.axis);

@@ -13,8 +13,9 @@ namespace detail {
 template <class T>
 struct Source {
   template <class P>
-  requires(!std::is_array_v<std::remove_reference_t<P>> && std::is_convertible_v<P, T*>) Source(P&& pointer)
-      : data(pointer) {}  // NOLINT(bugprone-forwarding-reference-overload): constrained
+  requires(!std::is_array_v<std::remove_reference_t<P>> && std::is_convertible_v<P, T*>)
+      Source(P&& pointer)  // NOLINT(bugprone-forwarding-reference-overload): constrained
+      : data(pointer) {}
 
   template <class R>
   requires(std::ranges::borrowed_range<R>&& std::is_constructible_v<std::span<T>, R>)
