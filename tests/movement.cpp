@@ -155,4 +155,39 @@ NNKERN_IMAGE_TEST(MovedTypes, "depth_to_space and space_to_depth", "[depth_to_sp
   }
 }
 
+/// Both sides of each length at which a kernel takes wider steps, for every element size.
+constexpr std::array<Index, 17> short_rows = {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65};
+
+NNKERN_TYPED_TEST(MovedTypes, "short rows are woven, sampled, copied and filled",
+                  "[permute][strided_slice][pad]") {
+  for (const Index length : short_rows) {
+    for (const Index ways : {2, 3, 4}) {
+      trial.check(subject::permute({{1, 0, 3, 2}}), {trial.values({2, 3, length, ways})});
+      trial.check(subject::permute({{1, 0, 3, 2}}), {trial.values({2, 3, ways, length})});
+      // The last value taken is the last of x, which ends at a guard page.
+      trial.check(subject::strided_slice({{0, 0, 0}, {0, 0, 0}, {1, 2, ways}, 7, 7}),
+                  {trial.values({2, 3, (length - 1) * ways + 1})});
+    }
+    trial.check(subject::permute({{0, 2, 1, 3}}), {trial.values({2, trial.between(2, 4), length, 2})});
+    trial.check(subject::pad({{0, 1, length}, {0, 0, 2}, PadMode::Constant, 1}),
+                {trial.values({2, 3, length})});
+  }
+}
+
+NNKERN_TYPED_TEST(MovedTypes, "movement that is large enough for threads",
+                  "[permute][strided_slice][concat][split]") {
+  const Index scale = 8 / element_size(trial.type());
+  trial.check(subject::permute({{1, 0}}), {trial.values({2, 62001 * scale})});
+  trial.check(subject::permute({{0, 2, 1}}), {trial.values({901 * scale, 35, 4})});
+  trial.check(subject::permute({{0, 2, 1, 3}}), {trial.values({2, 1801 * scale, 7, 5})});
+  trial.check(subject::strided_slice({{0}, {0}, {2}, 1, 1}), {trial.values({250000 * scale + 1})});
+  const Quantization q = trial.quantization(trial.type());
+  std::vector<Sample> parts;
+  for (Index part = 0; part < 6; ++part)  // more than are copied together
+    parts.push_back(trial.values(trial.type(), {2500, (7 + part) * scale + 1}, q));
+  trial.check(subject::concat({1}), parts, {.output = q});
+  trial.check(subject::split({{70, 3, 65}, 1}, trial.pick<Index>({0, 2})),
+              {trial.values({1001 * scale, 138})});
+}
+
 }  // namespace movement_tests

@@ -60,6 +60,29 @@ NNKERN_IMAGE_TEST(ValueTypes, "pool2d on large images, windows, strides and padd
   }
 }
 
+NNKERN_IMAGE_TEST(ValueTypes, "pool2d of windows that share columns, and of planes that share a task",
+                  "[pool2d]") {
+  for (const PoolFunction function : pool_functions) {
+    for (const Index stride : {1, 2}) {
+      for (const Index channels : {4, 8, 15, 16, 31, 32, 37}) {
+        trial.check(
+            subject::pool2d(
+                {.function = function, .window = 3, .stride = stride, .padding = 1, .clamp = trial.clamp()}),
+            {trial.image({1, channels, 4, trial.between(4, 9) * stride + 1})});
+      }
+      for (const Index width : {12, 24, 28, 31, 32, 33, 62, 64, 66}) {
+        const Pool2dParams params{function, trial.between(2, 3), stride, trial.between(0, 1)};
+        trial.check(subject::pool2d(params), {trial.image({2, trial.between(2, 9), 6, width})});
+        trial.check(subject::pool2d({function, 2, stride}), {trial.image({1, 3, 5, width})});
+      }
+    }
+    trial.check(subject::pool2d({function, 3, 1, 1}), {trial.image({1, 45, 13, 28})});
+    trial.check(subject::pool2d({function, 2, 2}), {trial.image({1, 3, 150, 120})});
+    for (const Index side : {16, 17})  // as many bytes as 16 bits can sum, and more
+      trial.check(subject::pool2d({function, side, side}), {trial.image({1, 33, side, 2 * side}, {3.9F, 4})});
+  }
+}
+
 NNKERN_IMAGE_TEST(ValueTypes, "long sums neither wrap nor drift", "[pool2d][reduce]") {
   const DataType type = trial.type();
   Sample x(type, trial.layout() == NCHW ? Shape{1, 2, 190, 191} : Shape{1, 190, 191, 2},
@@ -111,6 +134,11 @@ NNKERN_IMAGE_TEST(ValueTypes, "resize", "[resize]") {
         trial.check(subject::resize({to, method, coordinates}), {x});
       }
     }
+    for (const Index channels : {1, 2, 3, 5}) {
+      for (const Index width : {3, 4, 8, 15, 16, 17})
+        check({1, channels, 3, width}, {trial.between(5, 17), width * trial.between(1, 3)});
+    }
+    check({1, 2, 70, 65}, {141, 90});   // more rows than are decoded at once
     check({1, 1, 2, 3001}, {2, 4099});  // positions that a float cannot hold precisely
     check({1, 1, 3001, 2}, {1003, 1});
     check({1, 1100, 2, 2}, {3, 2});
@@ -128,6 +156,12 @@ NNKERN_TYPED_TEST(ValueTypes, "reduce", "[reduce]") {
     for (const Index edge : edges) {
       check({trial.between(1, 9), edge}, {-1});
       check({trial.between(1, 9), edge}, {0});
+    }
+    for (const Index lines : {4, 8, 9, 16, 17, 32, 33, 47}) {  // that are reduced together
+      for (const Index length : {trial.edge(33), trial.edge(65), trial.pick<Index>({129, 257, 513, 1025})}) {
+        check({2, lines, length}, {2});
+        check({2, length, lines}, {1});
+      }
     }
     for (const Index edge : {255, 257, 513, 2049}) {
       check({2, edge}, {1});
@@ -169,6 +203,13 @@ NNKERN_TYPED_TEST(ValueTypes, "arg_max finds the first of the largest", "[arg_ma
     const Shape shape = trial.shape(1);
     const int axis = trial.axis(shape);
     check_arg_max(trial, with_ties(shape), axis);
+  }
+  for (const Index length : {8, 16, 21, 255, 256, 257}) {  // a byte ranks up to 256 positions
+    const Index lines = trial.between(16, 70);
+    Sample x = with_ties({lines, length});
+    x.store(length - 1, is_float(trial.type()) ? 2 : detail::highest_stored(trial.type()));
+    check_arg_max(trial, x, 1);
+    check_arg_max(trial, x.permuted({1, 0}), 0);
   }
   for (const Index length : {257, 2049, 66000}) {  // indices that outgrow 8 and 16 bits
     Sample x = trial.values({2, length}, {-4, 1});

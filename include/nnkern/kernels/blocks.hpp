@@ -1,6 +1,7 @@
 // Trading blocks of pixels for batch items or channels, in either direction.
 #pragma once
 
+#include "nnkern/kernels/move.hpp"
 #include "nnkern/kernels/window.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -46,9 +47,9 @@ void copy_blocks(const Space& space, const Stacked& stacked, const BlockedAxis& 
               auto* const in_space = space.at(0, row, column, 0);
               auto* const in_stacked = stacked.at(0, block_row, block_column, 0) + row_offset + offset;
               if constexpr (to_space) {
-                copy_nest(in_space, in_stacked, nest, space.size, &context);
+                move_nest(in_space, in_stacked, nest, space.size, context);
               } else {
-                copy_nest(in_stacked, in_space, nest, space.size, &context);
+                move_nest(in_stacked, in_space, nest, space.size, context);
               }
             });
       });

@@ -5,8 +5,8 @@
 
 #include "nnkern/kernels/nest.hpp"
 #include "nnkern/kernels/tasks.hpp"
+#include "nnkern/kernels/weave.hpp"
 #include "nnkern/quant/rounding.hpp"
-#include "nnkern/simd/shuffle.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -90,7 +90,7 @@ struct Mover {
     }
   }
 
-  /// Sources that repeat, run backwards or skip every other element.
+  /// Sources that repeat or run backwards.
   NNKERN_KERNEL static bool patterned(Grid to, ConstGrid from, Index rows, Index columns) {
     if (from.column_stride == 0) {
       for (Index r = 0; r < rows; ++r) {
@@ -129,32 +129,11 @@ struct Mover {
     });
   }
 
-  /// Between pixels of K packed values and K planes. Three planes take two vectors each, for an even count.
+  /// Between pixels of K packed values and K planes.
   template <int K, bool ToPlanes>
   NNKERN_KERNEL static void interleaved(Byte* to, const Byte* from, Index plane_stride, Index pixels) {
-    constexpr int each_plane = K % 2 + 1;
-    constexpr int n = K * each_plane;
-    cover(pixels, width * each_plane, [&](Index at) NNKERN_LAMBDA {
-      const auto plane = [&](int i) {
-        return i / each_plane * plane_stride + at * Size + i % each_plane * 16;
-      };
-      const auto packed = [&](int i) { return at * Size * K + i * 16; };
-      U8 v[n];
-      NNKERN_UNROLL
-      for (int i = 0; i < n; ++i) {
-        v[i] = ToPlanes ? load_sections(from + packed(i), n * 16)
-                        : load_sections(from + plane(i), each_plane * 16);
-      }
-      if constexpr (ToPlanes) {
-        rows_to_columns<Size, side * each_plane>(v);
-      } else if constexpr (K == 3) {
-        columns_to_rows<Size, side * each_plane>(v);
-      } else {
-        rows_to_columns<Size, K>(v);
-      }
-      NNKERN_UNROLL
-      for (int i = 0; i < n; ++i)
-        store_sections(to + (ToPlanes ? plane(i) : packed(i)), (ToPlanes ? each_plane : n) * 16, v[i]);
+    cover(pixels * Size, weave_bytes<K>, [&](Index at) NNKERN_LAMBDA {
+      weave<Size, K, ToPlanes>(to + at * (ToPlanes ? 1 : K), from + at * (ToPlanes ? K : 1), plane_stride);
     });
   }
 
@@ -271,25 +250,31 @@ inline void fill_grid(Grid to, const void* value, Index rows, Index columns, Ind
   run_ranges(*context, workers, grids * parts, range);
 }
 
-/// For views of one shape and element size.
-[[gnu::noinline]] inline void copy_view(const AnyConstView& from, const AnyView& to,
-                                        const ContextRef& context) {
-  if (to.shape().elements() == 0) return;
+/// For views of one shape.
+inline Nest<2> nest_of(const AnyConstView& from, const AnyView& to) {
   Nest<2> nest;
   for (int axis = to.rank() - 1; axis >= 0; --axis) {
     nest.wrap(to.shape()[axis], {byte_stride(to, axis), byte_stride(from, axis)});
   }
-  copy_nest(static_cast<Byte*>(to.data()), static_cast<const Byte*>(from.data()), nest,
+  return nest;
+}
+
+/// For views of one shape and element size.
+[[gnu::noinline]] inline void copy_view(const AnyConstView& from, const AnyView& to,
+                                        const ContextRef& context) {
+  if (to.shape().elements() == 0) return;
+  copy_nest(static_cast<Byte*>(to.data()), static_cast<const Byte*>(from.data()), nest_of(from, to),
             element_size(to.type()), &context);
 }
 
 /// With a real value, rounded into the type.
-inline void fill_view(const AnyView& to, double real, const ContextRef& context) {
+inline void fill_view(const AnyView& to, double real, const ContextRef& context,
+                      decltype(&copy_view) copy = copy_view) {
   std::int64_t stored = 0;
   store_real(to.type(), &stored, real, to.quantization().scale, to.quantization().zero_point);
   Strides none;
   while (none.size() < to.rank()) none.push_back(0);
-  copy_view({to.type(), &stored, to.shape(), none}, to, context);
+  copy({to.type(), &stored, to.shape(), none}, to, context);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

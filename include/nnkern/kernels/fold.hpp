@@ -1,114 +1,334 @@
-// The one-dimensional stencil of pooling: each output combines inputs that lie a fixed distance apart.
+// The stencils of pooling: each output combines inputs that lie fixed distances apart.
+//
+// A folder says how. It has a `Value` for `unit` outputs, `read` to get one from an input, `combine` to join
+// two or three, and `write`. Sums of 8-bit steps are exact, so their order changes no bit.
 #pragma once
 
 #include "nnkern/kernels/codec.hpp"
+#include "nnkern/simd/extremes.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
+/// Hides where a pointer came from, or g++ would keep an offset for every tap and run out of registers.
+template <class T>
+NNKERN_INLINE T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 struct Fold {
-  Rows rows = {};  ///< at least a block long
-  Index taps = 1;
-  Index tap_stride = 0;
-  const float* factors = nullptr;  ///< of sums: one for each column, or one block that repeats
-  Index factor_step = 0;           ///< 1 or 0
+  struct Taps {
+    Index count = 1;
+    Index stride = 0;
+  };
+
+  Rows rows = {};  ///< at least a unit long
+  Taps taps = {};
+  Taps tap_rows = {};              ///< in the only pass
+  float scale = 1;                 ///< of the sums of the last or only pass
+  const float* factors = nullptr;  ///< of those of the last pass too: one for each column, or a block
+  Index factor_step = 0;           ///< 1, or 0 if the block repeats
 };
 
-using FoldKernel = void (*)(const Fold&, const Format&);
+using FoldKernel = void (*)(const Fold&, const Format& input, const Format& output);
 
-/// Calls `finish(to, value, column)` for each block, with the result of `first(from)` and then
-/// `next(value, from)` over its taps. The commonest windows are unrolled.
-template <Index ToSize, Index FromSize, class First, class Next, class Finish>
-NNKERN_INLINE void fold_blocks(const Fold& fold, const First& first, const Next& next, const Finish& finish) {
-  const auto run = [&](auto taps) NNKERN_LAMBDA {
-    const Index stride = fold.tap_stride;
-    Rows rows = fold.rows;
-    for (; rows.count > 0; --rows.count, rows.to += rows.to_stride, rows.from += rows.from_stride) {
-      cover(rows.length, block, [&](Index at) NNKERN_LAMBDA {
-        const Byte* from = rows.from + at * FromSize;
-        auto value = first(from);
-        if constexpr (std::is_integral_v<decltype(taps)>) {
-          for (Index tap = 1; tap < taps; ++tap) value = next(value, from + tap * stride);
-        } else {
-          unroll<decltype(taps)::value - 1>(
-              [&](int tap) NNKERN_LAMBDA { value = next(value, from + (tap + 1) * stride); });
-        }
-        finish(rows.to + at * ToSize, value, at);
-      });
-    }
-  };
-  if (fold.taps == 2) return run(std::integral_constant<int, 2>{});
-  if (fold.taps == 3) return run(std::integral_constant<int, 3>{});
-  run(fold.taps);
-}
+enum class Combine : std::uint8_t { Max, Sum, Squares };
 
-enum class Combine : std::uint8_t { Max, Sum, Squares, RootOfSum };
+enum class Pass : std::uint8_t {
+  First,
+  Last,
+  LastOfPairs,  ///< keeps every other result
+  Only
+};
 
-/// Through floats. The format belongs to the output if this is the `Last` pass, and otherwise to the input.
-template <Storage S, Combine Op, bool Last>
-NNKERN_KERNEL void fold_floats(const Fold& fold, const Format& format) {
-  constexpr Storage in = Last ? Storage::Float : S;
-  constexpr Storage out = Last ? S : Storage::Float;
-  const Reader<in> read(format);
-  const Writer<out, Last ? Guard::Clamp : Guard::Range> write(format);
-  const float* const factors = fold.factors;
-  const Index step = fold.factor_step;
-  const auto first = [&](const Byte* from) NNKERN_LAMBDA {
-    return make_block([&](int i) NNKERN_LAMBDA {
-      return Op == Combine::Squares ? times<S>(read(from, i), read(from, i)) : read(from, i);
+constexpr bool reads_input(Pass pass) { return pass == Pass::First || pass == Pass::Only; }
+
+/// Through floats, which are also the values between the passes.
+template <Storage S, Combine Op, Pass P>
+class FloatFolder {
+  static constexpr Storage in = reads_input(P) ? S : Storage::Float;
+  static constexpr Storage out = P == Pass::First ? Storage::Float : S;
+  // Floats are stored a vector at a time, which lets shallow pixels take the only pass.
+  static constexpr int vectors = P == Pass::Only && !in_steps(S) ? 1 : block_vectors;
+
+ public:
+  using Value = std::array<F32, vectors>;
+  static constexpr Index unit = vectors * lanes;
+  static constexpr Index from_size = size_of(in) * (P == Pass::LastOfPairs ? 2 : 1);
+  static constexpr Index to_size = size_of(out);
+  static constexpr bool unrolls = Op != Combine::Squares && (P != Pass::Only || !in_steps(S));
+  static constexpr bool selects = Op == Combine::Max;
+
+  NNKERN_INLINE FloatFolder(const Fold& fold, const Format& input, const Format& output)
+      : read_(input),
+        write_(output),
+        scale_(fold.scale),
+        ratio_(Op == Combine::Squares ? factor(output.scale) : 1),
+        lower_(output.lower),
+        upper_(output.upper),
+        clamps_(output.lower != -infinity || output.upper != infinity),
+        factors_(fold.factors),
+        factor_step_(fold.factor_step) {}
+
+  NNKERN_INLINE Value read(const Byte* from) const {
+    return each([&](std::size_t i) NNKERN_LAMBDA {
+      if constexpr (P == Pass::LastOfPairs) {
+        const Byte* pair = from + 2 * i * vector_bytes;
+        return from_bits(cast<I32>(unzip<4, 0>(load<U8>(pair), load<U8>(pair + vector_bytes))));
+      } else {
+        const F32 x = read_(from, static_cast<Index>(i));
+        return Op == Combine::Squares && reads_input(P) ? times<S>(x, x) : x;
+      }
     });
-  };
-  const auto next = [&](const Block& sofar, const Byte* from) NNKERN_LAMBDA {
-    const Block x = first(from);
-    return make_block(
-        [&](int i) NNKERN_LAMBDA { return Op == Combine::Max ? maximum(sofar[i], x[i]) : sofar[i] + x[i]; });
-  };
-  const F32 ratio(factor(format.scale));
-  fold_blocks<size_of(out), size_of(in)>(
-      fold, first, next, [&](Byte* to, const Block& value, Index at) NNKERN_LAMBDA {
-        write(to, make_block([&](int i) NNKERN_LAMBDA {
-                if constexpr (Op == Combine::Max) return value[i];
-                const F32 mean = value[i] * load<F32>(factors + at * step + i * lanes);
-                return Op == Combine::RootOfSum ? scaled<S>(square_root(mean), ratio) : mean;
-              }));
-      });
-}
+  }
 
-/// The largest of stored integers. Between the passes, bytes are unsigned.
-template <Storage S, bool Last>
-NNKERN_KERNEL void fold_integers(const Fold& fold, const Format& format) {
-  using V = std::conditional_t<S == Storage::Quant8, U8, I16>;
-  using Values = std::array<V, size_of(S)>;
-  const std::int32_t zero = S == Storage::Quant8 ? format.zero : format.zero - format.flip;
-  const V flip = splat<V>(S == Storage::Quant8 ? format.flip : 0);
-  const V lower = splat<V>(static_cast<std::int32_t>(format.lower) + zero);
-  const V upper = splat<V>(static_cast<std::int32_t>(format.upper) + zero);
-  const auto read = [&](const Byte* from) NNKERN_LAMBDA {
-    Values values;
-    unroll<size_of(S)>([&](std::size_t i) NNKERN_LAMBDA {
-      values[i] = Last || S != Storage::Quant8 ? load<V>(from + i * vector_bytes) : load<V>(from) ^ flip;
+  template <class... Values>
+  NNKERN_INLINE static Value combine(const Values&... values) {
+    return each([&](std::size_t i)
+                    NNKERN_LAMBDA { return Op == Combine::Max ? maximum(values[i]...) : (... + values[i]); });
+  }
+
+  NNKERN_INLINE void write(Byte* to, const Value& value, Index at) const {
+    const Value results = each([&](std::size_t i) NNKERN_LAMBDA {
+      F32 x = value[i];
+      if constexpr (P == Pass::LastOfPairs) x = from_bits(cast<I32>(after_unzip(cast<U8>(to_bits(x)))));
+      if constexpr (Op == Combine::Max || P == Pass::First) {
+        return x;
+      } else {
+        x = x * (P == Pass::Only ? scale_
+                                 : settled(scale_ * load<F32>(factors_ + at * factor_step_ + i * lanes)));
+        return Op == Combine::Squares ? scaled<S>(square_root(x), ratio_) : x;
+      }
     });
-    return values;
-  };
-  const auto next = [&](Values sofar, const Byte* from) NNKERN_LAMBDA {
-    const Values values = read(from);
-    unroll<size_of(S)>([&](std::size_t i) NNKERN_LAMBDA { sofar[i] = larger(sofar[i], values[i]); });
-    return sofar;
-  };
-  fold_blocks<size_of(S), size_of(S)>(
-      fold, read, next, [&](Byte* to, const Values& values, Index) NNKERN_LAMBDA {
-        unroll<size_of(S)>([&](std::size_t i) NNKERN_LAMBDA {
-          store(to + i * vector_bytes, Last ? smaller(larger(values[i], lower), upper) ^ flip : values[i]);
+    if constexpr (in_steps(out)) {
+      write_(to, {{results[0], results[1], results[2], results[3]}});
+    } else {
+      const auto put = [&](const auto& limit) NNKERN_LAMBDA {
+        unroll<vectors>([&](std::size_t i) NNKERN_LAMBDA {
+          Byte* const at_i = to + static_cast<Index>(i) * lanes * to_size;
+          out == Storage::Float ? store(at_i, limit(results[i])) : store_halves(at_i, limit(results[i]));
         });
-      });
+      };
+      if (P != Pass::First && clamps_) [[unlikely]] {
+        put([&](F32 x) NNKERN_LAMBDA { return clamped(x, lower_, upper_); });
+      } else {
+        put([](F32 x) NNKERN_LAMBDA { return x; });
+      }
+    }
+  }
+
+ private:
+  template <class F>
+  NNKERN_INLINE static Value each(const F& f) {
+    if constexpr (vectors == 1) {
+      return {f(0)};
+    } else {
+      return {f(0), f(1), f(2), f(3)};
+    }
+  }
+
+  Reader<in> read_;
+  Writer<out> write_;
+  F32 scale_;
+  F32 ratio_;
+  F32 lower_;
+  F32 upper_;
+  bool clamps_;
+  const float* factors_;
+  Index factor_step_;
+};
+
+/// Sums up to 257 bytes in 16 bits, and then goes on as floats do.
+template <Pass P>
+class ByteFolder {
+ public:
+  using Value = std::array<U16, 2>;
+  static constexpr Index unit = block;
+  static constexpr Index from_size = 1;
+  static constexpr Index to_size = P == Pass::First ? 4 : 1;
+  static constexpr bool unrolls = true;
+  static constexpr bool selects = false;
+
+  NNKERN_INLINE ByteFolder(const Fold& fold, const Format& input, const Format& output)
+      : floats_(fold, input, output),
+        flip_(splat<U16>(input.flip)),
+        zeros_(splat<I32>(static_cast<std::int32_t>(fold.taps.count * fold.tap_rows.count) * input.zero)) {}
+
+  NNKERN_INLINE Value read(const Byte* from) const {
+    return {cast<U16>(load_u8_as_i16(from)) ^ flip_, cast<U16>(load_u8_as_i16(from + block / 2)) ^ flip_};
+  }
+
+  template <class... Values>
+  NNKERN_INLINE static Value combine(const Values&... values) {
+    return {(... + values[0]), (... + values[1])};
+  }
+
+  NNKERN_INLINE void write(Byte* to, const Value& sums, Index at) const {
+    const auto steps = [&](I32 sum) NNKERN_LAMBDA { return to_float(sum - zeros_); };
+    floats_.write(to,
+                  {steps(widened_half<0>(sums[0])), steps(widened_half<1>(sums[0])),
+                   steps(widened_half<0>(sums[1])), steps(widened_half<1>(sums[1]))},
+                  at);
+  }
+
+ private:
+  FloatFolder<Storage::Quant8, Combine::Sum, P> floats_;
+  U16 flip_;
+  I32 zeros_;
+};
+
+/// The largest of stored integers, `Bytes` at a time. Between the passes, bytes are unsigned.
+template <Storage S, Pass P, Index Bytes = vector_bytes>
+class IntegerFolder {
+  static constexpr bool in_bytes = S == Storage::Quant8;
+  using V = Vector<std::conditional_t<in_bytes, std::uint8_t, std::int16_t>, Bytes>;
+
+ public:
+  using Value = std::array<V, P == Pass::LastOfPairs ? 2 : 1>;
+  static constexpr Index to_size = size_of(S);
+  static constexpr Index from_size = to_size * (P == Pass::LastOfPairs ? 2 : 1);
+  static constexpr Index unit = Bytes / to_size;
+  static constexpr bool unrolls = true;
+  static constexpr bool selects = true;
+
+  NNKERN_INLINE IntegerFolder(const Fold& /*fold*/, const Format& /*input*/, const Format& output)
+      : flip_(splat<V>(in_bytes ? output.flip : 0)),
+        lower_(splat<V>(static_cast<std::int32_t>(output.lower) + zero_of(output))),
+        upper_(splat<V>(static_cast<std::int32_t>(output.upper) + zero_of(output))) {}
+
+  NNKERN_INLINE Value read(const Byte* from) const {
+    if constexpr (P == Pass::LastOfPairs) {
+      return {load<V>(from), load<V>(from + Bytes)};
+    } else {
+      return {in_bytes && reads_input(P) ? load<V>(from) ^ flip_ : load<V>(from)};
+    }
+  }
+
+  template <class... Values>
+  NNKERN_INLINE static Value combine(Value best, const Values&... values) {
+    unroll<std::tuple_size_v<Value>>([&](std::size_t i)
+                                         NNKERN_LAMBDA { ((best[i] = larger(best[i], values[i])), ...); });
+    return best;
+  }
+
+  NNKERN_INLINE void write(Byte* to, const Value& value, Index /*at*/) const {
+    V best = value[0];
+    if constexpr (P == Pass::LastOfPairs) best = cast<V>(evens<to_size>(cast<U8>(best), cast<U8>(value[1])));
+    store(to, P == Pass::First ? best : smaller(larger(best, lower_), upper_) ^ flip_);
+  }
+
+ private:
+  static std::int32_t zero_of(const Format& format) {
+    return in_bytes ? format.zero : format.zero - format.flip;
+  }
+
+  V flip_;
+  V lower_;
+  V upper_;
+};
+
+/// Combines `get(0)` to `get(count - 1)`. `N` is 0, or the count.
+template <class Folder, int N, class Get>
+NNKERN_INLINE typename Folder::Value fold_taps(Index count, const Get& get) {
+  if constexpr (N == 0) {
+    auto value = get(0);
+    for (Index tap = 1; tap < count; ++tap) value = Folder::combine(value, get(tap));
+    return value;
+  } else if constexpr (N == 2) {
+    return Folder::combine(get(0), get(1));
+  } else {
+    return Folder::combine(get(0), get(1), get(2));
+  }
 }
 
-/// Keeps the even elements of rows in scratch, in place. Rows have a vector of room after them.
-template <Index Size>
-NNKERN_KERNEL void keep_evens(Byte* rows, Index stride, Index count, Index kept) {
-  for (; count > 0; --count, rows += stride) {
-    for (Index at = 0; at < kept * Size; at += vector_bytes) {
-      store(rows + at, evens<Size>(load<U8>(rows + 2 * at), load<U8>(rows + 2 * at + vector_bytes)));
+/// Windows are `Flat`, or have rows. `N` is the number of taps each way, or 0 for any.
+template <class Folder, bool Flat, int N>
+NNKERN_KERNEL void fold_windows(const Fold& fold, const Format& input, const Format& output) {
+  const Folder folder(fold, input, output);
+  const Fold::Taps taps = fold.taps;
+  const Fold::Taps tap_rows = fold.tap_rows;
+  const auto along = [&](const Byte* from) NNKERN_LAMBDA {
+    return fold_taps<Folder, N>(
+        taps.count, [&](Index tap) NNKERN_LAMBDA { return folder.read(from + tap * taps.stride); });
+  };
+  for (Rows rows = fold.rows; rows.count > 0;
+       --rows.count, rows.to += rows.to_stride, rows.from += rows.from_stride) {
+    cover(rows.length, Folder::unit, [&](Index at) NNKERN_LAMBDA {
+      const Byte* const from = opaque(rows.from + at * Folder::from_size);
+      if constexpr (Flat) {
+        folder.write(rows.to + at * Folder::to_size, along(from), at);
+      } else {
+        const auto get = [&](Index tap) NNKERN_LAMBDA { return along(from + tap * tap_rows.stride); };
+        folder.write(rows.to + at * Folder::to_size, fold_taps<Folder, N>(tap_rows.count, get), at);
+      }
+    });
+  }
+}
+
+inline constexpr Index sliding_outputs = 4;
+
+/// Neighbouring windows of three columns share what is found for each column. They have three rows, or in
+/// a maximum two, of which one is then read twice.
+template <class Folder, int Stride>
+NNKERN_KERNEL void fold_sliding(const Fold& fold, const Format& input, const Format& output) {
+  const Folder folder(fold, input, output);
+  const Rows rows = fold.rows;
+  const Index step = fold.taps.stride;
+  const Index second = fold.tap_rows.stride;
+  const Index third = (fold.tap_rows.count - 1) * second;
+  cover(rows.count, sliding_outputs, [&](Index pixel) NNKERN_LAMBDA {
+    const Byte* const first_from = opaque(rows.from + pixel * Stride * step);
+    Byte* const first_to = opaque(rows.to + pixel * rows.to_stride);
+    cover(rows.length, Folder::unit, [&](Index at) NNKERN_LAMBDA {
+      const Byte* from = first_from + at * Folder::from_size;
+      Byte* to = first_to + at * Folder::to_size;
+      const auto column = [&]() NNKERN_LAMBDA {
+        const auto value =
+            Folder::combine(folder.read(from), folder.read(from + second), folder.read(from + third));
+        from = opaque(from + step);
+        return value;
+      };
+      auto left = column();
+      auto middle = Stride == 1 ? column() : left;
+      unroll<sliding_outputs>([&](int /*output*/) NNKERN_LAMBDA {
+        if constexpr (Stride == 2) middle = column();
+        const auto right = column();
+        folder.write(to, Folder::combine(left, middle, right), at);
+        to = opaque(to + rows.to_stride);
+        left = Stride == 1 ? middle : right;
+        middle = right;
+      });
+    });
+  });
+}
+
+/// The commonest windows are unrolled.
+template <class Folder, bool Flat>
+void fold_with(const Fold& fold, const Format& input, const Format& output) {
+  const Index taps = fold.taps.count;
+  const Index tap_rows = fold.tap_rows.count;
+  if constexpr (Folder::unrolls) {
+    if (taps == 2 && (Flat || tap_rows == 2)) return fold_windows<Folder, Flat, 2>(fold, input, output);
+    if constexpr (Flat) {
+      if (taps == 3) return fold_windows<Folder, Flat, 3>(fold, input, output);
+    } else if (taps == 3 && (tap_rows == 3 || (tap_rows == 2 && Folder::selects)) &&
+               fold.rows.count >= sliding_outputs) {
+      if (fold.rows.from_stride == fold.taps.stride) return fold_sliding<Folder, 1>(fold, input, output);
+      if (fold.rows.from_stride == 2 * fold.taps.stride) return fold_sliding<Folder, 2>(fold, input, output);
     }
+  }
+  fold_windows<Folder, Flat, 0>(fold, input, output);
+}
+
+template <Storage S, Combine Op, Pass P>
+constexpr FoldKernel fold_kernel() {
+  constexpr bool flat = P != Pass::Only;
+  if constexpr (Op == Combine::Max && in_steps(S)) {
+    return fold_with<IntegerFolder<S, P>, flat>;
+  } else if constexpr (Op == Combine::Sum && S == Storage::Quant8 && reads_input(P)) {
+    return fold_with<ByteFolder<P>, flat>;
+  } else {
+    return fold_with<FloatFolder<S, Op, P>, flat>;
   }
 }
 

@@ -1,4 +1,5 @@
-// Pooling in two passes: down the rows into scratch, then along them.
+// Pooling. Small windows of deep pixels take one pass. Others take two: down the rows into scratch, then
+// along them.
 //
 // A row is one list of pixels times `depth` values: the channels, or 1 where each channel is a plane.
 // Deep pixels fill vectors by themselves. Shallow ones are pooled at every position of the list, and
@@ -29,30 +30,42 @@ struct PoolAxis {
   }
 };
 
-/// How the outputs are cut into tasks.
+/// How the outputs are cut into tasks. `size` is that of a value between the passes.
 struct PoolPlan {
   PoolPlan(const PoolAxis& down, const PoolAxis& across, Index height, Index width, Index channels,
-           bool planes)
+           bool planes, Index size)
       : depth(planes ? 1 : channels) {
-    constexpr Index capacity = 4096;  // of the first pass's results, for the first-level cache
+    const Index capacity = 16384 / size;  // of the first pass's results, for the first-level cache
     const Window& h = across.window;
     const Index most = std::max<Index>((capacity / depth - h.kernel) / h.stride, h.kernel / h.stride) + 1;
     columns = ceil_div(width, ceil_div(width, most));
-    pitch = round_up(h.span(columns) * depth, block) + 2 * block;
-    rows = std::clamp<Index>(capacity / pitch, 1,
-                             std::min(height, 16 * down.window.kernel / down.window.stride + 16));
+    const Index shortest = std::max<Index>(h.before, 0) * depth + block;
+    pitch = round_up(std::max(h.span(columns) * depth, shortest) * size, vector_bytes);
+    rows = std::clamp<Index>(capacity * size / pitch, 1,
+                             std::min(height, 64 * down.window.kernel / down.window.stride / size + 16));
     if (down.window.stride > 4 * down.window.kernel) rows = 1;
+    layers = planes && rows == height ? std::clamp<Index>(capacity * size / pitch / rows, 1, channels) : 1;
     staged_rows = down.window.span(rows);
+    factor_bytes = round_up(pitch / size * 4, vector_bytes);
   }
 
-  /// Of one worker. Every part has rows of `pitch` elements of up to 4 bytes.
-  Index bytes() const { return size_product({staged_rows + 2 * rows + 1, pitch, 4}); }
+  /// Room for lists to be read past their ends.
+  static constexpr Index slack = 16 * block;
+
+  Index middle_bytes() const { return size_product({layers, rows, pitch}); }
+
+  /// Of one worker.
+  Index bytes() const {
+    return size_sum(size_product({layers, staged_rows + 2 * rows, pitch}), factor_bytes + 2 * slack);
+  }
 
   Index depth;
   Index columns;
-  Index pitch;
+  Index pitch;  ///< in bytes, of every row in scratch
   Index rows;
+  Index layers;  ///< planes that are small enough to share a task
   Index staged_rows;
+  Index factor_bytes;
 };
 
 struct PoolJob {
@@ -60,15 +73,44 @@ struct PoolJob {
   PoolAxis across = {};
   ConstImage x = {};
   Image y = {};
-  FoldKernel first = nullptr;
-  FoldKernel last = nullptr;
   Format input = {};
   Format output = {};
+  FoldKernel first = nullptr;  ///< or the only one
+  FoldKernel last = nullptr;
+  FoldKernel last_of_pairs = nullptr;
   Index middle_size = 4;     ///< of a value between the passes
   std::int32_t neutral = 0;  ///< such a value, for padding
   bool divides = false;
   double ratio = 1;  ///< multiplies a mean
+
+  /// A sum is multiplied by the product of these two.
+  float row_factor(Index row) const { return divides ? 1 / static_cast<float>(down.divisor(row)) : 1; }
+  float column_factor(Index column) const {
+    return divides ? factor(ratio / static_cast<double>(across.divisor(column))) : 1;
+  }
 };
+
+/// Pools some rows of image `n` in one pass. The channels of x and y are contiguous.
+inline void pool_directly(const PoolJob& job, Index n, Interval rows) {
+  const ConstImage& x = job.x;
+  const Image& y = job.y;
+  const Window& h = job.across.window;
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    const Interval high = job.down.cells(row);
+    const Index top = job.down.window.origin(row) + high.begin;
+    for (Index column = 0, end = 0; column < y.width; column = end) {
+      end = job.across.run_end(column, y.width);
+      const Interval wide = job.across.cells(column);
+      const Byte* from = x.at(n, top, h.origin(column) + wide.begin, 0);
+      job.first({{y.at(n, row, column, 0), y.pixel_stride, from, h.stride * x.pixel_stride, end - column,
+                  y.channels},
+                 {wide.count(), x.pixel_stride},
+                 {high.count(), x.row_stride},
+                 job.row_factor(row) * job.column_factor(column)},
+                job.input, job.output);
+    }
+  }
+}
 
 class PoolWorker {
  public:
@@ -76,41 +118,58 @@ class PoolWorker {
       : job_(job),
         plan_(plan),
         factors_(reinterpret_cast<float*>(memory)),
-        middle_(memory + plan.pitch * 4),
-        outputs_(middle_ + plan.rows * plan.pitch * 4),
-        staged_(outputs_ + plan.rows * plan.pitch * 4) {
-    std::memset(memory, 0, to_size((plan.rows + 1) * plan.pitch * 4));  // lists are read past their ends
+        memory_(memory + plan.factor_bytes),
+        outputs_(memory_ + plan.middle_bytes() + PoolPlan::slack),
+        staged_(outputs_ + plan.middle_bytes()) {
+    std::memset(memory, 0, to_size(outputs_ - memory));  // lists are read past their ends
   }
 
+  /// The channels are those of a pixel, or several planes.
   void run(Index n, Interval rows, Interval columns, Interval channels) {
-    depth_ = channels.count();
+    const Index depth = std::min(plan_.depth, channels.count());
+    layers_ = channels.count() / depth;
+    const bool moved = std::exchange(first_column_, columns.begin) != columns.begin;
+    fresh_ = std::exchange(depth_, depth) != depth || moved;
     first_pass(n, rows, columns, channels.begin);
     const Image& y = job_.y;
     Byte* const to = y.at(n, rows.begin, columns.begin, channels.begin);
-    const Index stride = job_.across.window.stride;
-    const bool in_lists = depth_ < block;
-    const bool channels_fit = depth_ == 1 || y.channel_stride == y.size;
-    const Index pixel = depth_ * y.size;
+    const bool in_lists = depth < block;
+    const bool in_pairs = depth == 1 && job_.across.window.stride == 2;
+    const Index stride = in_lists && !in_pairs ? job_.across.window.stride : 1;  // from result to output
+    const Index pixel = depth * y.size;
     const bool direct =
-        channels_fit &&
-        (!in_lists || (stride == 1 && y.pixel_stride == pixel && columns.count() * depth_ >= block));
-    Grid grid = direct ? Grid{to, y.row_stride, y.pixel_stride}
-                       : Grid{outputs_, in_lists ? plan_.pitch * y.size : columns.count() * pixel, pixel};
-    in_lists ? pool_lists(grid, rows.count(), columns) : pool_pixels(grid, rows.count(), columns);
-    if (direct) return;
-    if (in_lists && stride == 2 && pixel <= 8 && std::has_single_bit(to_size(pixel))) {
-      const auto keep = pixel == 1   ? keep_evens<1>
-                        : pixel == 2 ? keep_evens<2>
-                        : pixel == 4 ? keep_evens<4>
-                                     : keep_evens<8>;
-      keep(grid.data, grid.row_stride, rows.count(), columns.count());
-    } else if (in_lists) {
-      grid.column_stride *= stride;
+        (depth == 1 || y.channel_stride == y.size) &&
+        (!in_lists || (stride == 1 && y.pixel_stride == pixel && columns.count() * depth >= block));
+    const Grid grid = direct ? Grid{to, y.row_stride, y.pixel_stride}
+                             : Grid{outputs_, in_lists ? plan_.pitch : columns.count() * pixel, pixel};
+    const Index layer_stride = direct ? y.channel_stride : plan_.rows * plan_.pitch;
+    if (in_lists && job_.divides && fresh_) {
+      for (Index c = 0; c < columns.count(); ++c)
+        std::fill_n(factors_ + c * stride * depth, depth, job_.column_factor(columns.begin + c));
     }
+    for (Index row = rows.begin, end = 0; row < rows.end; row = end) {
+      end = job_.divides ? job_.down.run_end(row, rows.end) : rows.end;
+      const Index r = row - rows.begin;
+      Fold fold{{grid.at(r, 0), grid.row_stride, middle_ + r * plan_.pitch, plan_.pitch, end - row,
+                 std::max(((columns.count() - 1) * stride + 1) * depth, block)},
+                {job_.across.window.kernel, depth * job_.middle_size},
+                {},
+                job_.row_factor(row),
+                factors_,
+                1};
+      if (in_lists) {
+        repeat(in_pairs ? job_.last_of_pairs : job_.last, fold, layers_, layer_stride,
+               plan_.rows * plan_.pitch);
+      } else {
+        pool_pixels(fold, grid.column_stride, columns);
+      }
+    }
+    if (direct) return;
     Nest<2> nest;
-    nest.wrap(depth_, {y.channel_stride, y.size});
-    nest.wrap(columns.count(), {y.pixel_stride, grid.column_stride});
+    nest.wrap(depth, {y.channel_stride, y.size});
+    nest.wrap(columns.count(), {y.pixel_stride, pixel * stride});
     nest.wrap(rows.count(), {y.row_stride, grid.row_stride});
+    nest.wrap(layers_, {y.channel_stride, layer_stride});
     copy_nest(to, outputs_, nest, y.size);
   }
 
@@ -125,85 +184,84 @@ class PoolWorker {
     const Index length = real.count() * depth_;
     const Byte* from = x.at(n, top, origin + real.begin, channel);
     Index row_stride = x.row_stride;
+    Index layer_stride = x.channel_stride;
     if (length < block || x.pixel_stride != depth_ * x.size || (depth_ > 1 && x.channel_stride != x.size)) {
       const Index height = std::min(v.origin(rows.end - 1) + v.kernel, x.height) - top;
       row_stride = length * x.size;
+      layer_stride = height * row_stride;
       Nest<2> nest;
       nest.wrap(depth_, {x.size, x.channel_stride});
       nest.wrap(real.count(), {depth_ * x.size, x.pixel_stride});
       nest.wrap(height, {row_stride, x.row_stride});
-      std::memset(staged_ + height * row_stride, 0, block * 4);
+      nest.wrap(layers_, {layer_stride, x.channel_stride});
+      std::memset(staged_ + layers_ * layer_stride, 0, block * 4);
       copy_nest(staged_, from, nest, x.size);
       from = staged_;
     }
     const Index size = job_.middle_size;
-    const Grid middle{middle_, plan_.pitch * size, size};
+    const Index before = real.begin * depth_ * size;
+    middle_ = memory_ + (-before & (vector_bytes - 1));  // the stores are aligned
+    const Grid middle{middle_, plan_.pitch, size};
     for (Index row = rows.begin, end = 0; row < rows.end; row = end) {
       end = job_.down.run_end(row, rows.end);
       const Interval cells = job_.down.cells(row);
-      const Rows part{middle.at(row - rows.begin, real.begin * depth_),
+      const Rows part{middle.at(row - rows.begin, 0) + before,
                       middle.row_stride,
                       from + (v.origin(row) + cells.begin - top) * row_stride,
                       v.stride * row_stride,
                       end - row,
                       std::max(length, block)};
-      job_.first({part, cells.count(), row_stride, repeated(1, job_.down.divisor(row))}, job_.input);
+      repeat(job_.first, {part, {cells.count(), row_stride}}, layers_, plan_.rows * plan_.pitch,
+             layer_stride);
     }
-    fill_grid(middle, &job_.neutral, rows.count(), real.begin * depth_, size);
-    fill_grid({middle.at(0, real.end * depth_), middle.row_stride, size}, &job_.neutral, rows.count(),
-              (span - real.end) * depth_, size);
+    // The padding stays for the next task, unless a short row has spilled into it.
+    const Index all = plan_.layers * plan_.rows;
+    if (fresh_) fill_grid(middle, &job_.neutral, all, real.begin * depth_, size);
+    if (fresh_ || length < block) {
+      fill_grid({middle.at(0, real.end * depth_), middle.row_stride, size}, &job_.neutral, all,
+                (span - real.end) * depth_, size);
+    }
   }
 
-  void pool_pixels(const Grid& to, Index rows, Interval columns) {
-    const Window& h = job_.across.window;
-    const Index pixel = depth_ * job_.middle_size;
+  void repeat(FoldKernel kernel, Fold fold, Index count, Index to_stride, Index from_stride) const {
+    if (fold.rows.count == 1) {  // as at the edges of planes
+      fold.rows = {fold.rows.to,    to_stride, fold.rows.from, from_stride, std::exchange(count, 1),
+                   fold.rows.length};
+    }
+    for (; count > 0; --count, fold.rows.to += to_stride, fold.rows.from += from_stride)
+      kernel(fold, job_.input, job_.output);
+  }
+
+  /// `rows` describes whole rows of the task, which are cut into runs of pixels.
+  void pool_pixels(const Fold& rows, Index pixel_stride, Interval columns) const {
+    const Index step = job_.across.window.stride * rows.taps.stride;
+    alignas(vector_bytes) std::array<float, block> factors;
     for (Index column = columns.begin, end = 0; column < columns.end; column = end) {
       end = job_.divides ? job_.across.run_end(column, columns.end) : columns.end;
-      const float* factors = repeated(job_.ratio, job_.across.divisor(column));
-      for (Index row = 0; row < rows; ++row) {
-        const Byte* from =
-            middle_ + row * plan_.pitch * job_.middle_size + (column - columns.begin) * h.stride * pixel;
-        job_.last({{to.at(row, column - columns.begin), to.column_stride, from, h.stride * pixel,
-                    end - column, depth_},
-                   h.kernel,
-                   pixel,
-                   factors},
-                  job_.output);
-      }
+      factors.fill(job_.column_factor(column));
+      const Index c = column - columns.begin;
+      const Rows pixels{rows.rows.to + c * pixel_stride,
+                        pixel_stride,
+                        rows.rows.from + c * step,
+                        step,
+                        end - column,
+                        depth_};
+      repeat(job_.last, {pixels, rows.taps, {}, rows.scale, factors.data()}, rows.rows.count,
+             rows.rows.to_stride, rows.rows.from_stride);
     }
-  }
-
-  void pool_lists(const Grid& to, Index rows, Interval columns) {
-    const Window& h = job_.across.window;
-    if (job_.divides && std::exchange(listed_, {columns.begin, depth_}) != std::pair(columns.begin, depth_)) {
-      for (Index column = columns.begin; column < columns.end; ++column) {
-        std::fill_n(factors_ + (column - columns.begin) * h.stride * depth_, depth_,
-                    factor(job_.ratio / static_cast<double>(job_.across.divisor(column))));
-      }
-    }
-    const Index length = std::max(((columns.count() - 1) * h.stride + 1) * depth_, block);
-    job_.last({{to.data, to.row_stride, middle_, plan_.pitch * job_.middle_size, rows, length},
-               h.kernel,
-               depth_ * job_.middle_size,
-               factors_,
-               1},
-              job_.output);
-  }
-
-  const float* repeated(double ratio, Index divisor) {
-    if (job_.divides) repeated_.fill(factor(ratio / static_cast<double>(divisor)));
-    return repeated_.data();
   }
 
   const PoolJob& job_;
   const PoolPlan& plan_;
   float* factors_;
-  Byte* middle_;
+  Byte* memory_;
   Byte* outputs_;
   Byte* staged_;
+  Byte* middle_ = nullptr;
   Index depth_ = 0;
-  std::pair<Index, Index> listed_{-1, 0};  ///< the first column and the depth that `factors_` is for
-  alignas(vector_bytes) std::array<float, block> repeated_{};
+  Index layers_ = 0;
+  Index first_column_ = -1;
+  bool fresh_ = true;  ///< the columns or the depth differ from the last task's
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

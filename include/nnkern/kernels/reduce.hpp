@@ -1,7 +1,7 @@
 // One value from each line.
 #pragma once
 
-#include "nnkern/kernels/lines.hpp"
+#include "nnkern/kernels/line_group.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -21,13 +21,6 @@ NNKERN_KERNEL void sum_lines(const Lines& lines, Index begin, Index end, const L
   }
 }
 
-/// NaN wins. Steps have none, which saves the test.
-template <Storage S, bool Largest>
-NNKERN_INLINE F32 more_extreme(F32 a, F32 b) {
-  if constexpr (in_steps(S)) return Largest ? at_least(a, b) : at_most(a, b);
-  return Largest ? maximum(a, b) : minimum(a, b);
-}
-
 /// `k[0]` is the ratio of the scales.
 template <Storage S, bool Largest>
 NNKERN_KERNEL void extreme_lines(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
@@ -36,10 +29,57 @@ NNKERN_KERNEL void extreme_lines(const Lines& lines, Index begin, Index end, con
   for (Line<S> line(lines, begin, arguments.x); begin < end; ++begin) {
     line.next();
     const Block best = line.extreme(Largest ? -infinity : infinity, [](F32 a, F32 b) NNKERN_LAMBDA {
-      return more_extreme<S, Largest>(a, b);
+      return FloatReducer < S, Largest ? Reduction::Max : Reduction::Min > ::combine(a, b);
     });
     line.put(write, make_block([&](int i) NNKERN_LAMBDA { return scaled<S>(best[i], ratio); }));
   }
+}
+
+/// As `sum_lines` and `extreme_lines`.
+template <Storage S, Reduction R, bool AreRows>
+NNKERN_KERNEL void reduce_groups(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
+  const Reducer<S, R> reducer(arguments.x);
+  const Writer<S, Guard::Clamp> write(arguments.y);
+  const F32 ratio(factor(arguments.k[is_sum(R) ? 1 : 0]));
+  const Index length = lines.length;
+  // Short enough for 16 bits to hold a sum of bytes, and a float one of their squares.
+  constexpr Index piece = !AreRows                  ? piece_blocks
+                          : R == Reduction::Squares ? 256
+                                                    : piece_blocks * Reducer<S, R>::unit;
+  for (LineGroup<AreRows, Reducer<S, R>::unit> group(lines, begin); begin < end; ++begin) {
+    group.next();
+    Block results;
+    if constexpr (is_sum(R)) {
+      Total total;
+      Index at = 0;
+      do {
+        total.add(group.reduce(reducer, at, std::min(at + piece, length)), false, at == 0);
+      } while ((at += piece) < length);
+      results = total.rounded(false, arguments.k[0]);
+    } else {
+      results = group.reduce(reducer, 0, length);
+    }
+    group.template put<size_of(S)>([&](Byte* to) NNKERN_LAMBDA {
+      write(to, make_block([&](int i) NNKERN_LAMBDA {
+              if constexpr (!is_sum(R)) return scaled<S>(results[i], ratio);
+              return R == Reduction::Squares ? square_root(results[i]) * ratio : results[i];
+            }));
+    });
+  }
+}
+
+template <Storage S, Reduction R>
+void reduce_lines(Lines lines, const LineArguments& arguments, const ContextRef& context) {
+  LineKernel kernel = nullptr;
+  if constexpr (is_sum(R)) {
+    kernel = sum_lines<S, R == Reduction::Squares>;
+  } else {
+    kernel = extreme_lines<S, R == Reduction::Max>;
+  }
+  const Grouping grouping = group_lines(lines, Reducer<S, R>::unit);
+  if (grouping == Grouping::Rows) kernel = reduce_groups<S, R, true>;
+  if (grouping == Grouping::Columns) kernel = reduce_groups<S, R, false>;
+  run_lines(lines, kernel, arguments, context, 3);
 }
 
 /// y has the axes of x that are not in `axes`, or all of them.

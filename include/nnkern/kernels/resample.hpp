@@ -1,5 +1,5 @@
 // Resizing in two passes. Each input row that is needed is first stretched to the output's width, as
-// floats; each output row is then a blend of two of those.
+// floats; each output row is then a blend of two of those. Values that are only selected move as bytes.
 #pragma once
 
 #include "nnkern/kernels/window.hpp"
@@ -37,104 +37,232 @@ struct ResampleTile {
   const Sample1d* columns = nullptr;
   Index column_count = 0;
   Index depth = 0;
-  // For pixels that do not fill a vector, an entry for each value of an output row:
+  // For single channels, an entry for each output of a row:
   const std::int32_t* firsts = nullptr;
   const std::int32_t* seconds = nullptr;
   const float* weights = nullptr;
-  bool near = false;  ///< each vector's sources lie within a vector from its first pixel
+  /// If set, those of each vector count from its entry here, and lie within a vector.
+  const std::int32_t* bases = nullptr;
+  /// For `pick_sections`: each 16 bytes of a row are picked from the 16 at their entry of `bases`.
+  const Byte* picks = nullptr;
   float* decoded = nullptr;
   Byte* raw = nullptr;
   std::array<float*, 2> stretched = {};
   Format input = {};
   Format output = {};
+
+  static constexpr Index capacity = 2048;  ///< values of a row: two such stay in the first-level cache
+
+  /// How many rows from `r` on, up to `most`, lie between the same inputs.
+  Index alike(Index r, Index most) const {
+    Index count = 1;
+    while (count < most && r + count < row_count && rows[r + count].first == rows[r].first &&
+           rows[r + count].second == rows[r].second) {
+      ++count;
+    }
+    return count;
+  }
 };
 
-template <Storage S, bool Blends>
-struct Resampler {
-  NNKERN_INLINE static F32 blend(F32 a, F32 b, F32 weight) {
-    return Blends ? times_plus<S>(b - a, weight, a) : a;
-  }
+/// `from` is the first pixel of the input, and `to` that of the tile.
+using ResampleKernel = void (*)(const ResampleTile&, const ConstImage& x, const Byte* from, const Image& y,
+                                Byte* to);
 
-  /// `from` is the first pixel of an input row.
-  NNKERN_KERNEL static void stretch(const ResampleTile& t, const ConstImage& x, const Byte* from, float* to,
-                                    float ratio) {
-    const Index depth = t.depth;
-    if (t.firsts == nullptr) {
-      const Reader<S> read(t.input);
-      for (Index c = 0; c < t.column_count; ++c, to += depth) {
-        const Byte* a = from + t.columns[c].first * x.pixel_stride;
-        const Byte* b = from + t.columns[c].second * x.pixel_stride;
-        const F32 weight(t.columns[c].weight);
-        cover(depth, lanes, [&](Index at) NNKERN_LAMBDA {
-          store(to + at,
-                scaled<S>(blend(read(a + at * size_of(S)), read(b + at * size_of(S)), weight), F32(ratio)));
-        });
+/// Nearest, for pixels whose channels are contiguous.
+NNKERN_KERNEL inline void pick_pixels(const ResampleTile& tile, const ConstImage& x, const Byte* from,
+                                      const Image& y, Byte* to) {
+  const ResampleTile t = tile;
+  const Index bytes = t.depth * x.size;
+  const Index from_stride = x.pixel_stride;
+  const Index to_stride = y.pixel_stride;
+  with_unit(bytes, [&](auto unit) NNKERN_LAMBDA {
+    using V = Vector<std::uint8_t, decltype(unit)::value>;
+    for (Index r = 0; r < t.row_count; ++r) {
+      const Byte* const row = from + t.rows[r].first * x.row_stride;
+      Byte* const target = to + r * y.row_stride;
+      if (r > 0 && to_stride == bytes && t.rows[r].first == t.rows[r - 1].first) {
+        std::memcpy(target, target - y.row_stride, to_size(t.column_count * bytes));
+        continue;
       }
-      return;
-    }
-    const Index pixels = t.columns[t.column_count - 1].second + 1 - t.columns[0].first;
-    from += t.columns[0].first * x.pixel_stride;
-    if (x.pixel_stride != depth * x.size || (depth > 1 && x.channel_stride != x.size)) {
-      copy_grid({t.raw, depth * x.size, x.size}, {from, x.pixel_stride, x.channel_stride}, pixels, depth,
-                x.size);
-      from = t.raw;
-    }
-    decode_rows<S>({reinterpret_cast<Byte*>(t.decoded), 0, from, 0, 1, pixels * depth}, t.input);
-    const auto list = [&](const auto& fetch) NNKERN_LAMBDA {
-      const std::int32_t* const firsts = t.firsts;
-      const std::int32_t* const seconds = t.seconds;
-      const float* const weights = t.weights;
-      for (Index at = 0, end = t.column_count * depth; at < end; at += lanes) {
-        const F32 a = fetch(load<I32>(firsts + at), firsts[at]);
-        const F32 b = Blends ? fetch(load<I32>(seconds + at), firsts[at]) : a;
-        store(to + at, scaled<S>(blend(a, b, load<F32>(weights + at)), F32(ratio)));
+      for (Index c = 0; c < t.column_count; ++c) {
+        const Byte* const pixel = row + t.columns[c].first * from_stride;
+        cover(bytes, unit,
+              [&](Index at) NNKERN_LAMBDA { store(target + c * to_stride + at, load<V>(pixel + at)); });
       }
+    }
+  });
+}
+
+/// Nearest, for rows of small pixels without gaps.
+NNKERN_KERNEL inline void pick_sections(const ResampleTile& tile, const ConstImage& x, const Byte* from,
+                                        const Image& y, Byte* to) {
+  const ResampleTile t = tile;
+  const Index last = t.column_count * t.depth * x.size - 16;
+  for (Index r = 0; r < t.row_count; ++r) {
+    const Byte* const row = from + t.rows[r].first * x.row_stride;
+    Byte* const target = to + r * y.row_stride;
+    r += t.alike(r, 2) - 1;
+    Byte* const twin = to + r * y.row_stride;
+    const auto step = [&](Index section, Index at) NNKERN_LAMBDA {
+      const Section picked =
+          pick_bytes(load<Section>(row + t.bases[section]), load<Section>(t.picks + 16 * section));
+      store(target + at, picked);
+      store(twin + at, picked);
     };
-    const float* const values = t.decoded;
-    if (!t.near) return list([&](I32 index, std::int32_t) NNKERN_LAMBDA { return gather(values, index); });
-    list([&](I32 index, std::int32_t base)
-             NNKERN_LAMBDA { return gather_near(values + base, index - base); });
+    Index section = 0;
+    for (; 16 * section < last; ++section) step(section, 16 * section);
+    step(section, last);
   }
+}
 
-  /// `from` is the first pixel of the input, and `to` that of the tile.
+template <Storage S, bool Blends>
+class Resampler {
+ public:
   NNKERN_KERNEL static void run(const ResampleTile& t, const ConstImage& x, const Byte* from, const Image& y,
                                 Byte* to) {
+    Resampler inputs(t, x, from);
     const Writer<S> write(t.output);
-    const float ratio = factor(std::min(t.input.scale / t.output.scale, 0x1p100));
     const Index length = t.column_count * t.depth;
     const bool direct =
         length >= block && y.pixel_stride == t.depth * y.size && (t.depth == 1 || y.channel_stride == y.size);
     const Index row_stride = y.row_stride;
+    // Modest steps need no clamp, since narrowing saturates.
+    const bool modest = inputs.ratio_ <= 32;
+    const I16 zero = splat<I16>(t.output.zero);
+    const I32 wide_zero = splat<I32>(t.output.zero - t.output.flip);
+    const U8 flip = splat<U8>(t.output.flip);
     float* upper = t.stretched[0];
     float* lower = t.stretched[1];
     std::array<Index, 2> held{-1, -1};
-    for (Index r = 0; r < t.row_count; ++r, to += row_stride) {
-      const Sample1d row = t.rows[r];
-      if (!Blends && direct && row.first == held[0]) {
-        copy_bytes(to, to - row_stride, length * size_of(S));
-        continue;
-      }
-      if (row.first == held[1]) {
+    for (Index r = 0, count = 0; r < t.row_count; r += count, to += count * row_stride) {
+      const Sample1d* const rows = t.rows + r;
+      count = t.alike(r, direct ? 4 : 1);
+      if (rows->first == held[1]) {
         std::swap(upper, lower);
         std::swap(held[0], held[1]);
       }
-      if (row.first != held[0]) stretch(t, x, from + (held[0] = row.first) * x.row_stride, upper, ratio);
-      const bool two = row.second != row.first;
-      if (two && row.second != held[1])
-        stretch(t, x, from + (held[1] = row.second) * x.row_stride, lower, ratio);
+      if (rows->first != held[0]) inputs.stretch(held[0] = rows->first, upper);
+      const bool two = rows->second != rows->first;
+      if (two && rows->second != held[1]) inputs.stretch(held[1] = rows->second, lower);
       const float* const other = two ? lower : upper;
-      Byte* const target = direct ? to : t.raw;
+      Byte* const first = direct ? to : t.raw;
       cover(std::max(length, block), block, [&](Index at) NNKERN_LAMBDA {
-        write(target + at * size_of(S), make_block([&](int i) NNKERN_LAMBDA {
-                return blend(load<F32>(upper + at + i * lanes), load<F32>(other + at + i * lanes),
-                             F32(row.weight));
-              }));
+        const Block a = make_block([&](int i) NNKERN_LAMBDA { return load<F32>(upper + at + i * lanes); });
+        const Block rise =
+            make_block([&](int i) NNKERN_LAMBDA { return load<F32>(other + at + i * lanes) - a[i]; });
+        Byte* target = first + at * size_of(S);
+        for (Index k = 0; k < count; ++k, target += row_stride) {
+          const F32 weight(rows[k].weight);
+          const Block v = make_block(
+              [&](int i) NNKERN_LAMBDA { return Blends ? times_plus<S>(rise[i], weight, a[i]) : a[i]; });
+          const auto steps = [&](int i) NNKERN_LAMBDA { return round_to_int(v[i]); };
+          if (!in_steps(S) || !modest) {
+            write(target, v);
+          } else if (S == Storage::Quant8) {
+            store(target, narrow_to_u8(steps(0), steps(1), steps(2), steps(3), zero) ^ flip);
+          } else {
+            store(target, narrow_to_i16(steps(0) + wide_zero, steps(1) + wide_zero));
+            store(target + vector_bytes, narrow_to_i16(steps(2) + wide_zero, steps(3) + wide_zero));
+          }
+        }
       });
       if (direct) continue;
       copy_grid({to, y.pixel_stride, y.channel_stride}, {t.raw, t.depth * y.size, y.size}, t.column_count,
                 t.depth, y.size);
     }
   }
+
+ private:
+  Resampler(const ResampleTile& t, const ConstImage& x, const Byte* from)
+      : t_(t), x_(x), from_(from), ratio_(factor(std::min(t.input.scale / t.output.scale, 0x1p100))) {}
+
+  NNKERN_KERNEL void stretch(Index row, float* to) {
+    const Index depth = t_.depth;
+    const Index count = t_.column_count;
+    const Sample1d* const columns = t_.columns;
+    const F32 ratio(ratio_);
+    const auto blend = [&](F32 a, F32 b, F32 weight) NNKERN_LAMBDA {
+      return scaled<S>(Blends ? times_plus<S>(b - a, weight, a) : a, ratio);
+    };
+    if (depth >= lanes) {
+      const Reader<S> read(t_.input);
+      const Byte* const from = from_ + row * x_.row_stride;
+      const Index stride = x_.pixel_stride;
+      for (Index c = 0; c < count; ++c, to += depth) {
+        const Byte* a = from + columns[c].first * stride;
+        const Byte* b = from + columns[c].second * stride;
+        const F32 weight(columns[c].weight);
+        const auto step = [&](Index at) NNKERN_LAMBDA {
+          store(to + at, blend(read(a + at * size_of(S)), read(b + at * size_of(S)), weight));
+        };
+        Index done = 0;
+        for (; done + block <= depth; done += block)
+          unroll<block_vectors>([&](int i) NNKERN_LAMBDA { step(done + i * lanes); });
+        for (; done < depth; done += lanes) step(std::min(done, depth - lanes));
+      }
+      return;
+    }
+    const float* const values = decoded(row);
+    if (depth > 1) {  // each pixel spills into the next, which is written later
+      const Index origin = columns[0].first;
+      for (Index c = 0; c < count; ++c, to += depth) {
+        store(to, blend(load<F32>(values + (columns[c].first - origin) * depth),
+                        load<F32>(values + (columns[c].second - origin) * depth), F32(columns[c].weight)));
+      }
+      return;
+    }
+    const auto list = [&](const auto& fetch) NNKERN_LAMBDA {
+      const std::int32_t* const firsts = t_.firsts;
+      const std::int32_t* const seconds = t_.seconds;
+      const float* const weights = t_.weights;
+      for (Index at = 0, vector = 0; at < count; at += lanes, ++vector) {
+        const F32 a = fetch(load<I32>(firsts + at), vector);
+        const F32 b = Blends ? fetch(load<I32>(seconds + at), vector) : a;
+        store(to + at, blend(a, b, load<F32>(weights + at)));
+      }
+    };
+    const std::int32_t* const bases = t_.bases;
+    if (bases == nullptr) return list([&](I32 index, Index) NNKERN_LAMBDA { return gather(values, index); });
+    list([&](I32 index, Index vector) NNKERN_LAMBDA { return gather_near(values + bases[vector], index); });
+  }
+
+  /// The part of an input row that the tile needs, as floats. Rows are asked for in order.
+  NNKERN_INLINE const float* decoded(Index row) {
+    const Index pixels = t_.columns[t_.column_count - 1].second + 1 - t_.columns[0].first;
+    if (row >= decoded_.end) decode(row, pixels);
+    return t_.decoded + (row - decoded_.begin) * pixels * t_.depth;
+  }
+
+  /// Takes the rows that follow as well, unless most are skipped.
+  [[gnu::noinline]] void decode(Index row, Index pixels) {
+    const Index length = pixels * t_.depth;
+    const Index end = t_.rows[t_.row_count - 1].second + 1;
+    const bool skips = end - t_.rows[0].first > (Blends ? 2 : 1) * t_.row_count + 1;
+    decoded_ = {row, std::min(end, row + (skips ? 1 : std::max<Index>(ResampleTile::capacity / length, 1)))};
+    Rows rows{reinterpret_cast<Byte*>(t_.decoded),
+              length * 4,
+              from_ + row * x_.row_stride + t_.columns[0].first * x_.pixel_stride,
+              x_.row_stride,
+              decoded_.count(),
+              length};
+    if (x_.pixel_stride != t_.depth * x_.size || (t_.depth > 1 && x_.channel_stride != x_.size)) {
+      Nest<2> nest;
+      nest.wrap(t_.depth, {x_.size, x_.channel_stride});
+      nest.wrap(pixels, {t_.depth * x_.size, x_.pixel_stride});
+      nest.wrap(rows.count, {length * x_.size, x_.row_stride});
+      copy_nest(t_.raw, rows.from, nest, x_.size);
+      rows.from = t_.raw;
+      rows.from_stride = length * x_.size;
+    }
+    std::fill_n(t_.decoded + rows.count * length, lanes, 0.0F);
+    decode_rows<S>(rows, t_.input);
+  }
+
+  const ResampleTile& t_;
+  const ConstImage& x_;
+  const Byte* from_;
+  float ratio_;
+  Interval decoded_{0, 0};
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -14,8 +14,8 @@ NNKERN_KERNEL void arg_max_lines(const Lines& lines, Index begin, Index end, con
       make_block([&](int i) { return to_float(lines.along ? lane_numbers() + i * int{lanes} : I32{}); });
   for (Line<S> line(lines, begin, arguments.x); begin < end; ++begin) {
     line.next();
-    const Block best =
-        line.extreme(-infinity, [](F32 a, F32 b) NNKERN_LAMBDA { return more_extreme<S, true>(a, b); });
+    const Block best = line.extreme(
+        -infinity, [](F32 a, F32 b) NNKERN_LAMBDA { return FloatReducer<S, Reduction::Max>::combine(a, b); });
     for (std::uint64_t open = (std::uint64_t{1} << line.width) - 1, index = 0; open != 0; ++index) {
       const auto piece = line.piece(static_cast<Index>(index));
       Block first = make_block(none);
@@ -37,6 +37,70 @@ NNKERN_KERNEL void arg_max_lines(const Lines& lines, Index begin, Index end, con
   }
 }
 
+/// Reads the position of each value that is its line's best, and infinity for the others.
+template <Storage S, bool AreRows>
+class BestPositions : public FloatReducer<Storage::Quant8, Reduction::Min> {
+ public:
+  static constexpr Index size = size_of(S);
+
+  NNKERN_INLINE BestPositions(const Format& format, const float* best) : read_(format), best_(best) {}
+
+  NNKERN_INLINE F32 read(const Byte* from, Index position, Index slot) const {
+    const F32 x = read_(from);
+    const F32 best = AreRows ? F32(best_[slot]) : load<F32>(best_ + slot * lanes);
+    const I32 other = in_steps(S) ? less(x, best) : ~equal(x, best) & is_number(x);
+    const F32 at = to_float((AreRows ? lane_numbers() : I32{}) + static_cast<std::int32_t>(position));
+    return at_least(at, from_bits(other & to_bits(F32(infinity))));
+  }
+
+ private:
+  Reader<S> read_;
+  const float* best_;
+};
+
+/// Reads a byte together with the distance from its position to 255, so that the first of the largest wins.
+template <bool AreRows>
+class RankedBytes : public ShortReducer<Storage::Quant8, Reduction::Max> {
+ public:
+  NNKERN_INLINE explicit RankedBytes(const Format& format) : ShortReducer(format) {
+    for (int i = 0; i < unit; ++i)
+      ranks_[i] = static_cast<std::uint16_t>((format.flip << 8) + 255 - (AreRows ? i : 0));
+  }
+
+  NNKERN_INLINE U16 read(const Byte* from, Index position, Index /*slot*/) const {
+    return (cast<U16>(load_u8_as_i16(from)) << 8) ^ (ranks_ - static_cast<std::uint16_t>(position));
+  }
+  NNKERN_INLINE static F32 finish(F32 x, Index /*count*/) { return x; }
+
+ private:
+  U16 ranks_{};
+};
+
+template <Storage S, class Position, bool AreRows>
+NNKERN_KERNEL void arg_max_groups(const Lines& lines, Index begin, Index end,
+                                  const LineArguments& arguments) {
+  const Reducer<S, Reduction::Max> largest(arguments.x);
+  const RankedBytes<AreRows> ranked(arguments.x);
+  for (LineGroup<AreRows, Reducer<S, Reduction::Max>::unit> group(lines, begin); begin < end; ++begin) {
+    group.next();
+    const bool ranks = S == Storage::Quant8 && lines.length <= 256;
+    Block found;
+    if (ranks) {
+      found = group.reduce(ranked, 0, lines.length);
+    } else {
+      const auto best = std::bit_cast<std::array<float, block>>(group.reduce(largest, 0, lines.length));
+      found = group.reduce(BestPositions<S, AreRows>(arguments.x, best.data()), 0, lines.length);
+    }
+    group.template put<sizeof(Position)>([&](Byte* to) NNKERN_LAMBDA {
+      unroll<block_vectors>([&](int i) NNKERN_LAMBDA {
+        const I32 at = ranks ? ~round_to_int(found[i]) & 255 : round_to_int(found[i]);
+        const auto wide = __builtin_convertvector(at, Vector<Position, lanes * sizeof(Position)>);
+        std::memcpy(to + sizeof wide * to_size(i), &wide, sizeof wide);
+      });
+    });
+  }
+}
+
 }  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
@@ -49,8 +113,15 @@ Result<> arg_max(const ConstView<D>& x, const View<I>& y, const ArgMaxParams& pa
   NNKERN_TRY(check_arg_max(x, y, params));
   if (y.shape().elements() == 0) return {};
   using Position = std::conditional_t<I == Int64, std::int64_t, std::int32_t>;
-  run_lines(reduced_lines(x, 1U << normal_axis(params.axis, x.rank()), y),
-            arg_max_lines<storage_of(D), Position>, {{}, Format(x)}, context, 10);
+  constexpr Storage s = storage_of(D);
+  Lines lines = reduced_lines(x, 1U << normal_axis(params.axis, x.rank()), y);
+  // Groups count their positions in floats.
+  const Grouping grouping =
+      lines.length < 1 << 22 ? group_lines(lines, Reducer<s, Reduction::Max>::unit) : Grouping::None;
+  const LineKernel kernel = grouping == Grouping::Rows      ? arg_max_groups<s, Position, true>
+                            : grouping == Grouping::Columns ? arg_max_groups<s, Position, false>
+                                                            : arg_max_lines<s, Position>;
+  run_lines(lines, kernel, {{}, Format(x)}, context, 8);
   return {};
 }
 

@@ -1,6 +1,7 @@
 // concat.
 #pragma once
 
+#include "nnkern/kernels/move.hpp"
 #include "nnkern/kernels/rescale.hpp"
 #include "nnkern/spec/movement.hpp"
 
@@ -13,18 +14,20 @@ inline Result<> concat(const detail::InputList& inputs, const AnyView& y, const 
   using namespace detail;
   NNKERN_TRY(check_concat(inputs, y, params));
   const int axis = normal_axis(params.axis, y.rank());
+  PartMover mover(context);
   for (Index i = 0, end = 0; i < inputs.size(); ++i) {
     const AnyConstView x = inputs[i];
     end += x.shape()[axis];
     const AnyView part = y.slice(axis, end - x.shape()[axis], end);
     if (x.quantization() == y.quantization()) {
-      copy_view(x, part, context);
+      mover.add(x, part);
     } else if (y.type() == QSymm16) {
       rescale<Storage::Quant16, Storage::Quant16>(x, part, context);
     } else {
       rescale<Storage::Quant8, Storage::Quant8>(x, part, context);
     }
   }
+  mover.finish();
   return {};
 }
 

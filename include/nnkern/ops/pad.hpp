@@ -1,7 +1,7 @@
 // pad.
 #pragma once
 
-#include "nnkern/kernels/copy.hpp"
+#include "nnkern/kernels/move.hpp"
 #include "nnkern/spec/movement.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -12,12 +12,12 @@ inline void pad_side(const AnyView& view, int axis, Index edge, Index outward, I
   if (count == 0 || view.shape().elements() == 0) return;
   const Index first = outward > 0 ? edge + 1 : edge - count;
   const AnyView to = view.slice(axis, first, first + count);
-  if (params.mode == PadMode::Constant) return fill_view(to, params.value, context);
+  if (params.mode == PadMode::Constant) return move_value(params.value, to, context);
   Strides strides = to.strides();
   strides[axis] = params.mode == PadMode::Edge ? 0 : -strides[axis];
   const Index mirrored = 2 * edge - first + (params.mode == PadMode::Symmetric ? outward : 0);
   const Index source = params.mode == PadMode::Edge ? edge : mirrored;
-  copy_view({to.type(), view.slice(axis, source, source + 1).data(), to.shape(), strides}, to, context);
+  move_view({to.type(), view.slice(axis, source, source + 1).data(), to.shape(), strides}, to, context);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA
@@ -37,7 +37,7 @@ inline Result<> pad(const AnyConstView& x, const AnyView& y, const PadParams& pa
     }
     return view;
   };
-  copy_view(x, filled(x.rank()), context);
+  move_view(x, filled(x.rank()), context);
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
     const AnyView view = filled(axis);
     const Index end = params.before[axis] + x.shape()[axis];

@@ -1,7 +1,7 @@
 // permute.
 #pragma once
 
-#include "nnkern/kernels/copy.hpp"
+#include "nnkern/kernels/move.hpp"
 #include "nnkern/spec/movement.hpp"
 
 namespace nnkern::inline NNKERN_ISA {
@@ -11,7 +11,7 @@ inline Result<> permute(const AnyConstView& x, const AnyView& y, const PermutePa
                         detail::ContextRef context = {}) {
   using namespace detail;
   NNKERN_TRY(check_permute(x, y, params));
-  copy_view(x.permute(params.order), y, context);
+  move_view(x.permute(params.order), y, context);
   return {};
 }
 

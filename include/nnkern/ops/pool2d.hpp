@@ -11,7 +11,8 @@ namespace nnkern::detail::inline NNKERN_ISA {
 
 /// The outputs whose windows hold an input cell, and how they are computed.
 struct PoolLayout {
-  PoolLayout(Layout layout, const Shape& x, const Shape& y, const Pool2dParams& params, int threads) {
+  PoolLayout(Layout layout, DataType type, const Shape& x, const Shape& y, const Pool2dParams& params,
+             int threads) {
     const ImageExtents in = image_extents(layout, x);
     const ImageExtents out = image_extents(layout, y);
     const auto axis = [&](Interval& real, Index size, Index outputs, Index window, Index stride, Index before,
@@ -30,13 +31,14 @@ struct PoolLayout {
     by_reduction =
         rows.count() * columns.count() <= 1 || std::max(params.window.height, params.window.width) > 128;
     planes = layout == NCHW && (in.w >= 3 * lanes || in.c < lanes);
-    depth = layout == NCHW ? std::min(in.c, 2 * block) : in.c;
+    depth = layout == NCHW && !planes ? std::min(in.c, 2 * block) : in.c;
+    middle_size = params.function == PoolFunction::Max && is_quantized(type) ? element_size(type) : 4;
     workers = workers_for(
         threads,
         size_product({in.n, in.c, rows.count(), in.w, params.window.height + params.window.width}) / 12);
   }
 
-  PoolPlan plan() const { return {down, across, rows.count(), columns.count(), depth, planes}; }
+  PoolPlan plan() const { return {down, across, rows.count(), columns.count(), depth, planes, middle_size}; }
   Index bytes() const { return by_reduction ? 0 : size_product({workers, plan().bytes()}); }
 
   Interval rows = {};
@@ -46,13 +48,14 @@ struct PoolLayout {
   bool by_reduction;
   bool planes;
   Index depth;
+  Index middle_size;  ///< of a value between the passes
   int workers;
 };
 
 /// Both views are NHWC.
-inline void pool_by_reduction(LineKernel kernel, const AnyConstView& x, const AnyView& y,
-                              const PoolLayout& layout, const Pool2dParams& params,
-                              const ContextRef& context) {
+inline void pool_by_reduction(void (*reduce)(Lines, const LineArguments&, const ContextRef&),
+                              const AnyConstView& x, const AnyView& y, const PoolLayout& layout,
+                              const Pool2dParams& params, const ContextRef& context) {
   LineArguments arguments{Format(y, params.clamp), Format(x)};
   const double ratio = arguments.x.scale / arguments.y.scale;
   const auto window = [](const AnyConstView& view, int at, const PoolAxis& axis, Index output) {
@@ -66,9 +69,9 @@ inline void pool_by_reduction(LineKernel kernel, const AnyConstView& x, const An
                          ? ratio
                          : (params.function == PoolFunction::L2 ? 1 : ratio) / cells,
                      ratio};
-      run_lines(reduced_lines(window(window(x, 1, layout.down, row), 2, layout.across, column), 0b110,
-                              y.slice(1, row, row + 1).slice(2, column, column + 1)),
-                kernel, arguments, context, 4);
+      reduce(reduced_lines(window(window(x, 1, layout.down, row), 2, layout.across, column), 0b110,
+                           y.slice(1, row, row + 1).slice(2, column, column + 1)),
+             arguments, context);
     }
   }
 }
@@ -78,19 +81,66 @@ inline void pool_in_passes(const PoolJob& job, const PoolLayout& layout, Byte* s
   const PoolPlan plan = layout.plan();
   const Image& y = job.y;
   const Index bands = ceil_div(y.height, plan.rows);
-  const Index slabs = ceil_div(y.channels, plan.depth);
+  const Index slab = plan.depth * plan.layers;
+  const Index slabs = ceil_div(y.channels, slab);
   run_ranges(context, layout.workers, y.batch * slabs * bands, [&](Index begin, Index end, int worker) {
     PoolWorker share(job, plan, scratch + worker * plan.bytes());
     for (; begin < end; ++begin) {
       const Index row = begin % bands * plan.rows;
-      const Index channel = begin / bands % slabs * plan.depth;
+      const Index channel = begin / bands % slabs * slab;
       for (Index column = 0; column < y.width; column += plan.columns) {
         share.run(begin / bands / slabs, {row, std::min(row + plan.rows, y.height)},
                   {column, std::min(column + plan.columns, y.width)},
-                  {channel, std::min(channel + plan.depth, y.channels)});
+                  {channel, std::min(channel + slab, y.channels)});
       }
     }
   });
+}
+
+/// The kernel of the only pass, if that is faster than two.
+template <Storage S, Combine Op>
+FoldKernel direct_pool_kernel(const PoolJob& job) {
+  const Window& v = job.down.window;
+  const Window& h = job.across.window;
+  // Each cell is read once for every window that holds it, so windows are small or lie apart.
+  const bool small = v.kernel <= 3 && h.kernel <= 3 && (S != Storage::Quant16 || Op == Combine::Max);
+  const bool apart = h.kernel <= h.stride && v.kernel * h.kernel <= 256;
+  if (!(small || apart) || job.x.channel_stride != job.x.size || job.y.channel_stride != job.y.size)
+    return nullptr;
+  const Index depth = job.x.channels;
+  if constexpr (Op == Combine::Max && in_steps(S)) {
+    if (depth * size_of(S) >= vector_bytes) return fold_kernel<S, Op, Pass::Only>();
+    return depth * size_of(S) >= vector_bytes / 2
+               ? fold_with<IntegerFolder<S, Pass::Only, vector_bytes / 2>, false>
+               : nullptr;
+  } else {
+    return depth >= (in_steps(S) ? block : lanes) ? fold_kernel<S, Op, Pass::Only>() : nullptr;
+  }
+}
+
+template <Storage S, Combine Op>
+void pool_windows(PoolJob job, const PoolLayout& layout, Byte* scratch, const ContextRef& context) {
+  job.divides = Op != Combine::Max;
+  if constexpr (Op != Combine::Squares) job.first = direct_pool_kernel<S, Op>(job);
+  if (job.first != nullptr) {
+    const Index height = job.y.height;
+    return run_ranges(
+        context, layout.workers, job.y.batch * height, [&](Index begin, Index end, int /*worker*/) {
+          for (Index n = begin / height; n * height < end; ++n)
+            pool_directly(job, n,
+                          {std::max<Index>(begin - n * height, 0), std::min(end - n * height, height)});
+        });
+  }
+  job.first = fold_kernel<S, Op, Pass::First>();
+  job.last = fold_kernel<S, Op, Pass::Last>();
+  job.last_of_pairs = fold_kernel<S, Op, Pass::LastOfPairs>();
+  job.middle_size = layout.middle_size;
+  if (Op == Combine::Max) {
+    job.neutral = S == Storage::Quant8    ? 0
+                  : S == Storage::Quant16 ? INT16_MIN
+                                          : std::bit_cast<std::int32_t>(-infinity);
+  }
+  pool_in_passes(job, layout, scratch, context);
 }
 
 template <Storage S>
@@ -99,7 +149,7 @@ Result<> run_pool2d(Layout given, const AnyConstView& input, const AnyView& outp
   using enum Combine;
   NNKERN_TRY(check_pool2d(given, input, output, params));
   if (output.shape().elements() == 0) return {};
-  const PoolLayout layout(given, input.shape(), output.shape(), params, context.threads());
+  const PoolLayout layout(given, input.type(), input.shape(), output.shape(), params, context.threads());
   const Result<Byte*> scratch = context.scratch(layout.bytes());
   NNKERN_TRY(scratch);
   const AnyConstView x = as_nhwc(input, given);
@@ -111,32 +161,19 @@ Result<> run_pool2d(Layout given, const AnyConstView& input, const AnyView& outp
   const bool is_max = params.function == PoolFunction::Max;
   const bool is_l2 = params.function == PoolFunction::L2;
   if (layout.by_reduction) {
-    const LineKernel kernel = is_max  ? extreme_lines<S, true>
-                              : is_l2 ? sum_lines<S, true>
-                                      : sum_lines<S, false>;
-    pool_by_reduction(kernel, x, y, layout, params, context);
+    const auto reduce = is_max  ? reduce_lines<S, Reduction::Max>
+                        : is_l2 ? reduce_lines<S, Reduction::Squares>
+                                : reduce_lines<S, Reduction::Sum>;
+    pool_by_reduction(reduce, x, y, layout, params, context);
     return {};
   }
-  PoolJob job{layout.down, layout.across, {x, NHWC}, {y, NHWC},
-              nullptr,     nullptr,       Format(x), Format(y, params.clamp)};
-  const bool requantizes = is_max && x.quantization() != y.quantization();
-  if (!is_max) {
-    job.first = is_l2 ? fold_floats<S, Squares, false> : fold_floats<S, Sum, false>;
-    job.last = is_l2 ? fold_floats<S, RootOfSum, true> : fold_floats<S, Sum, true>;
-    job.divides = true;
-    (is_l2 ? job.output.scale : job.ratio) = job.input.scale / job.output.scale;
-  } else if constexpr (in_steps(S)) {
-    job.first = fold_integers<S, false>;
-    job.last = fold_integers<S, true>;
-    job.middle_size = size_of(S);
-    job.neutral = S == Storage::Quant8 ? 0 : INT16_MIN;
-    if (requantizes) job.output = job.input;
-  } else {
-    job.first = fold_floats<S, Max, false>;
-    job.last = fold_floats<S, Max, true>;
-    job.neutral = std::bit_cast<std::int32_t>(-infinity);
-  }
-  pool_in_passes(job, layout, *scratch, context);
+  PoolJob job{layout.down, layout.across, {x, NHWC}, {y, NHWC}, Format(x), Format(y, params.clamp)};
+  const bool requantizes = is_max && in_steps(S) && x.quantization() != y.quantization();
+  if (requantizes) job.output = job.input;
+  if (!is_max) (is_l2 ? job.output.scale : job.ratio) = job.input.scale / job.output.scale;
+  (is_max  ? pool_windows<S, Max>
+   : is_l2 ? pool_windows<S, Squares>
+           : pool_windows<S, Sum>)(job, layout, *scratch, context);
   if constexpr (in_steps(S)) {
     if (requantizes)
       rescale<S, S>({y.type(), y.data(), y.shape(), y.strides(), x.quantization()}, y, context, params.clamp);
@@ -164,7 +201,7 @@ Result<Index> pool2d_scratch_size(DataType type, const Shape& x, const Pool2dPar
   NNKERN_TRY(y);
   return y->elements() == 0
              ? 0
-             : ContextRef::scratch_request(PoolLayout(L, x, *y, params, std::max(threads, 1)).bytes());
+             : ContextRef::scratch_request(PoolLayout(L, type, x, *y, params, std::max(threads, 1)).bytes());
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

@@ -19,10 +19,10 @@ Result<> reduce(const ConstView<D>& x, const View<D>& y, const ReduceParams& par
   LineArguments arguments{Format(y), Format(x)};
   arguments.k[0] = arguments.x.scale / arguments.y.scale;
   if (params.function == ReduceFunction::Mean) arguments.k[0] /= static_cast<double>(lines.length);
-  const LineKernel kernel = params.function == ReduceFunction::Max   ? extreme_lines<s, true>
-                            : params.function == ReduceFunction::Min ? extreme_lines<s, false>
-                                                                     : sum_lines<s, false>;
-  run_lines(lines, kernel, arguments, context, 4);
+  const auto run = params.function == ReduceFunction::Max   ? reduce_lines<s, Reduction::Max>
+                   : params.function == ReduceFunction::Min ? reduce_lines<s, Reduction::Min>
+                                                            : reduce_lines<s, Reduction::Sum>;
+  run(lines, arguments, context);
   return {};
 }
 

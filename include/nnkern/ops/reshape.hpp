@@ -1,7 +1,7 @@
 // reshape.
 #pragma once
 
-#include "nnkern/kernels/copy.hpp"
+#include "nnkern/kernels/move.hpp"
 #include "nnkern/spec/movement.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -44,9 +44,9 @@ inline Result<> reshape(const AnyConstView& x, const AnyView& y, const ReshapePa
   using namespace detail;
   NNKERN_TRY(check_reshape(x, y, params));
   if (const AnyConstView from = x.reshape(y.shape()); from.valid()) {
-    copy_view(from, y, context);
+    move_view(from, y, context);
   } else if (const AnyView to = y.reshape(x.shape()); to.valid()) {
-    copy_view(x, to, context);
+    move_view(x, to, context);
   } else {
     copy_in_order(x, y, context);
   }

@@ -18,13 +18,13 @@ inline ResampleAxis resample_axis(Index in, Index out, const ResizeParams& param
 
 /// One worker's tables and rows. Their sizes are fixed, and tiles are cut to fit.
 struct ResizeScratch {
-  static constexpr Index capacity = 2048;  ///< values of a row: two such stay in the first-level cache
+  static constexpr Index capacity = ResampleTile::capacity;
   static constexpr Index most_rows = 128;
   static constexpr Index room = capacity + block;
 
   /// Fills the tables for a tile.
   ResampleTile tile(const ResampleAxis& down, const ResampleAxis& across, Interval ys, Interval xs,
-                    Index depth, bool in_lists) {
+                    Index depth) {
     ResampleTile t{rows, ys.count(), columns, xs.count(), depth};
     t.decoded = decoded;
     t.raw = raw;
@@ -33,19 +33,53 @@ struct ResizeScratch {
     for (Index c = 0; c < xs.count(); ++c) columns[c] = across.at(xs.begin + c);
     const Index length = xs.count() * depth;
     for (float* row : stretched) std::fill_n(row + length, block, 0.0F);
-    if (!in_lists) return t;
+    return t;
+  }
+
+  /// For single channels.
+  void list(ResampleTile& t) {
+    const Index length = round_up(t.column_count, lanes);
+    bool near = true;
+    for (Index at = 0; at < length; ++at) {
+      const Sample1d& column = columns[std::min(at, t.column_count - 1)];
+      firsts[at] = static_cast<std::int32_t>(column.first - columns[0].first);
+      seconds[at] = static_cast<std::int32_t>(column.second - columns[0].first);
+      weights[at] = column.weight;
+      if (at % lanes == 0) bases[at / lanes] = firsts[at];
+      near = near && seconds[at] - bases[at / lanes] < lanes;
+    }
+    for (Index at = 0; near && at < length; ++at) {
+      firsts[at] -= bases[at / lanes];
+      seconds[at] -= bases[at / lanes];
+    }
     t.firsts = firsts;
     t.seconds = seconds;
     t.weights = weights;
-    t.near = depth == 1;
-    for (Index at = 0; at < round_up(length, lanes); ++at) {
-      const Sample1d& column = columns[std::min(at / depth, xs.count() - 1)];
-      firsts[at] = static_cast<std::int32_t>((column.first - columns[0].first) * depth + at % depth);
-      seconds[at] = static_cast<std::int32_t>((column.second - columns[0].first) * depth + at % depth);
-      weights[at] = column.weight;
-      t.near = t.near && seconds[at] - firsts[at / lanes * lanes] < lanes;
+    t.bases = near ? bases : nullptr;
+  }
+
+  /// For `pick_sections`, with pixels of `size` bytes in input rows of `width`. False if it cannot serve.
+  bool list_sections(ResampleTile& t, Index size, Index width) {
+    const Index bytes = t.column_count * size;
+    if (bytes < 16 || width * size < 16 || width * size > INT32_MAX) return false;
+    for (Index section = 0; 16 * section < bytes; ++section) {
+      const Index start = std::min(16 * section, bytes - 16);
+      std::array<Index, 16> sources{};
+      Index column = start / size;
+      Index byte = start - column * size;
+      for (Index& source : sources) {
+        source = columns[column].first * size + byte;
+        if (++byte == size) byte = 0, ++column;
+      }
+      const auto [lowest, highest] = std::minmax_element(sources.begin(), sources.end());
+      const Index base = std::min(*lowest, width * size - 16);
+      if (*highest - base >= 16) return false;
+      bases[section] = static_cast<std::int32_t>(base);
+      for (Index i = 0; i < 16; ++i) raw[16 * section + i] = static_cast<Byte>(sources[to_size(i)] - base);
     }
-    return t;
+    t.bases = bases;
+    t.picks = raw;
+    return true;
   }
 
   alignas(alignment) float stretched[2][room];
@@ -53,14 +87,13 @@ struct ResizeScratch {
   float weights[room];
   std::int32_t firsts[room];
   std::int32_t seconds[room];
+  std::int32_t bases[room / 4];
   Byte raw[room * 4];
   Sample1d rows[most_rows];
   Sample1d columns[capacity];
 };
 
 inline int resize_workers(const Shape& y, int threads) { return workers_for(threads, y.elements() / 3); }
-
-using ResampleKernel = void (*)(const ResampleTile&, const ConstImage&, const Byte*, const Image&, Byte*);
 
 inline Result<> run_resize(ResampleKernel kernel, Layout layout, const AnyConstView& input,
                            const AnyView& output, const ResizeParams& params, const ContextRef& context) {
@@ -86,6 +119,11 @@ inline Result<> run_resize(ResampleKernel kernel, Layout layout, const AnyConstV
   const Index strips = ceil_div(y.width, columns);
   const Index images = y.batch * slabs;
   const Format formats[] = {Format(input), Format(output)};
+  const bool copies = params.method == ResizeMethod::Nearest &&
+                      (is_float(input.type()) || input.quantization() == output.quantization()) &&
+                      (depth == 1 || y.channel_stride == y.size);
+  const Index pixel = depth * x.size;
+  const bool in_sections = copies && pixel < 16 && x.pixel_stride == pixel && y.pixel_stride == pixel;
   run_ranges(
       context, workers, ceil_div(y.height, rows) * strips * images, [&](Index begin, Index end, int worker) {
         auto* own = new (*scratch + worker * Index{sizeof(ResizeScratch)}) ResizeScratch;
@@ -93,13 +131,19 @@ inline Result<> run_resize(ResampleKernel kernel, Layout layout, const AnyConstV
           const Index row = begin / images / strips * rows;
           const Index column = begin / images % strips * columns;
           ResampleTile tile = own->tile(down, across, {row, std::min(row + rows, y.height)},
-                                        {column, std::min(column + columns, y.width)}, depth, in_lists);
+                                        {column, std::min(column + columns, y.width)}, depth);
+          ResampleKernel chosen = copies ? pick_pixels : kernel;
+          if (in_sections && own->list_sections(tile, pixel, x.width)) {
+            chosen = pick_sections;
+          } else if (!copies && depth == 1) {
+            own->list(tile);
+          }
           tile.input = formats[0];
           tile.output = formats[1];
           for (Index image = begin % images; image < images && begin < end; ++image, ++begin) {
             const Index channel = image % slabs * depth;
             tile.depth = std::min(depth, x.channels - channel);
-            kernel(tile, x, x.at(image / slabs, 0, 0, channel), y, y.at(image / slabs, row, column, channel));
+            chosen(tile, x, x.at(image / slabs, 0, 0, channel), y, y.at(image / slabs, row, column, channel));
           }
         }
       });

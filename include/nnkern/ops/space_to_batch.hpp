@@ -18,8 +18,8 @@ Result<> space_to_batch(const AnyConstView& x, const AnyView& y, const SpaceToBa
   // The blocks that hold padding are cleared whole, and then partly overwritten.
   const AnyView pixels = as_nhwc(y, L);
   const auto clear = [&](int axis, Index before, Index after) {
-    fill_view(pixels.slice(axis, 0, before), 0, context);
-    fill_view(pixels.slice(axis, pixels.shape()[axis] - after, pixels.shape()[axis]), 0, context);
+    move_value(0, pixels.slice(axis, 0, before), context);
+    move_value(0, pixels.slice(axis, pixels.shape()[axis] - after, pixels.shape()[axis]), context);
   };
   clear(1, ceil_div(padding.top, side.height), ceil_div(padding.bottom, side.height));
   clear(2, ceil_div(padding.left, side.width), ceil_div(padding.right, side.width));

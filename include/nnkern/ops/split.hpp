@@ -1,7 +1,7 @@
 // split.
 #pragma once
 
-#include "nnkern/kernels/copy.hpp"
+#include "nnkern/kernels/move.hpp"
 #include "nnkern/spec/movement.hpp"
 
 namespace nnkern::inline NNKERN_ISA {
@@ -11,9 +11,11 @@ inline Result<> split(const AnyConstView& x, const detail::OutputList& outputs, 
                       detail::ContextRef context = {}) {
   using namespace detail;
   NNKERN_TRY(check_split(x, outputs, params));
+  PartMover mover(context);
   for (Index i = 0, begin = 0; i < outputs.size(); begin += params.sizes[to_size(i++)]) {
-    copy_view(x.slice(params.axis, begin, begin + params.sizes[to_size(i)]), outputs[i], context);
+    mover.add(x.slice(params.axis, begin, begin + params.sizes[to_size(i)]), outputs[i]);
   }
+  mover.finish();
   return {};
 }
 

@@ -31,6 +31,11 @@ constexpr Index unzip_source(Index i) {
   constexpr Index n = 16 / Size;
   return i / n * n + (2 * i + Part) % n + (i % n >= n / 2 ? n * sections : 0);
 }
+template <int Part>
+constexpr Index half_source(Index i) {
+  return i / 2 * 2 * sections + Part * 2 + i % 2;
+}
+constexpr Index unzipped_source(Index i) { return i % sections * 2 + i / sections; }
 template <Index Size, Index Distance>
 constexpr Index swap_source(Index i) {
   return i ^ Distance;
@@ -48,6 +53,25 @@ constexpr Index reverse_source(Index i) {
 template <Index Size, int Part>
 NNKERN_INLINE U8 zip(U8 a, U8 b) {
   return shuffle<Size, zip_source<Size, Part>>(a, b);
+}
+
+/// In each section, the even (0) or odd (1) elements of `a` and then those of `b`.
+template <Index Size, int Part>
+NNKERN_INLINE U8 unzip(U8 a, U8 b) {
+  return shuffle<Size, unzip_source<Size, Part>>(a, b);
+}
+
+/// Puts what `unzip` took from `a` before all that it took from `b`.
+NNKERN_INLINE U8 after_unzip(U8 x) { return shuffle<8, unzipped_source>(x, x); }
+
+/// The low (0) or high (1) half.
+template <int Part>
+NNKERN_INLINE I32 widened_half(U16 x) {
+#if NNKERN_X86 == 3
+  return cast<I32>(_mm256_cvtepu16_epi32(_mm256_extracti128_si256(raw(x), Part)));
+#else
+  return cast<I32>(zip<2, Part>(cast<U8>(x), U8{}));
+#endif
 }
 
 /// Takes each section of N vectors as one list of T elements, and moves element i to `i * Factor` modulo
@@ -75,12 +99,37 @@ NNKERN_INLINE void columns_to_rows(U8 (&v)[N]) {
     U8 next[N];
     NNKERN_UNROLL
     for (int i = 0; i < N / 2; ++i) {
-      next[i] = shuffle<Size, unzip_source<Size, 0>>(v[2 * i], v[2 * i + 1]);
-      next[i + N / 2] = shuffle<Size, unzip_source<Size, 1>>(v[2 * i], v[2 * i + 1]);
+      next[i] = unzip<Size, 0>(v[2 * i], v[2 * i + 1]);
+      next[i + N / 2] = unzip<Size, 1>(v[2 * i], v[2 * i + 1]);
     }
     columns_to_rows<Size, Factor / 2>(next);
     NNKERN_UNROLL
     for (int i = 0; i < N; ++i) v[i] = next[i];
+  }
+}
+
+/// A vector that starts with 8 or 16 bytes from memory.
+template <Index Bytes>
+NNKERN_INLINE U8 load_start(const Byte* from) {
+  static_assert(Bytes == 8 || Bytes == 16);
+  if constexpr (Bytes == 8) {
+    return cast<U8>(Vector<std::uint64_t>{load<std::uint64_t>(from)});
+  } else {
+#if NNKERN_X86 == 3
+    return cast<U8>(_mm256_castsi128_si256(load<__m128i>(from)));
+#else
+    return load<U8>(from);
+#endif
+  }
+}
+template <Index Bytes>
+NNKERN_INLINE void store_start(Byte* to, U8 value) {
+  static_assert(Bytes == 8 || Bytes == 16);
+  const auto words = cast<Vector<std::uint64_t>>(value);
+  if constexpr (Bytes == 8) {
+    store(to, std::uint64_t{words[0]});
+  } else {
+    store(to, cast<Vector<std::uint8_t, 16>>(__builtin_shufflevector(words, words, 0, 1)));
   }
 }
 
@@ -99,6 +148,26 @@ NNKERN_INLINE U8 reversed(U8 a) {
   return shuffle<Size, reverse_source<Size>>(a, a);
 }
 
+using Section = Vector<std::uint8_t, 16>;
+
+/// Byte i of the result is byte `index[i]` of `values`.
+NNKERN_INLINE Section pick_bytes(Section values, Section index) {
+#if NNKERN_X86 >= 2
+  return cast<Section>(_mm_shuffle_epi8(cast<__m128i>(values), cast<__m128i>(index)));
+#elif NNKERN_NEON == 64
+  return vqtbl1q_u8(values, index);
+#elif NNKERN_NEON
+  const auto table = cast<uint8x16_t>(values);
+  const auto at = cast<uint8x16_t>(index);
+  const uint8x8x2_t halves{{vget_low_u8(table), vget_high_u8(table)}};
+  return cast<Section>(vcombine_u8(vtbl2_u8(halves, vget_low_u8(at)), vtbl2_u8(halves, vget_high_u8(at))));
+#else
+  Section picked{};
+  for (int i = 0; i < 16; ++i) picked[i] = values[index[i]];
+  return picked;
+#endif
+}
+
 /// Combines all lanes with `f`, and leaves the result in every lane.
 template <Index Distance = lanes / 2, class F>
 NNKERN_INLINE F32 across_lanes(F32 x, const F& f) {
@@ -106,6 +175,36 @@ NNKERN_INLINE F32 across_lanes(F32 x, const F& f) {
   x = f(x, from_bits(cast<I32>(shuffle<4, swap_source<4, Distance>>(bytes, bytes))));
   if constexpr (Distance > 1) return across_lanes<Distance / 2>(x, f);
   return x;
+}
+
+/// Lane i of the result combines all lanes of `v[i]` with `f`.
+template <class F>
+NNKERN_INLINE F32 across_each(const F32 (&v)[lanes], const F& f) {
+  const auto join = [&](U8 a, U8 b) NNKERN_LAMBDA {
+    return cast<U8>(to_bits(f(from_bits(cast<I32>(a)), from_bits(cast<I32>(b)))));
+  };
+  const auto two = [&](int i) NNKERN_LAMBDA {
+    const U8 a = cast<U8>(to_bits(v[i]));
+    const U8 b = cast<U8>(to_bits(v[i + 1]));
+    return join(zip<4, 0>(a, b), zip<4, 1>(a, b));
+  };
+  const auto four = [&](int i) NNKERN_LAMBDA {
+    const U8 a = two(i);
+    const U8 b = two(i + 2);
+    return join(zip<8, 0>(a, b), zip<8, 1>(a, b));
+  };
+  U8 all = four(0);
+  if constexpr (sections == 2) {
+    const U8 rest = four(lanes - 4);
+    all = join(shuffle<8, half_source<0>>(all, rest), shuffle<8, half_source<1>>(all, rest));
+  }
+  return from_bits(cast<I32>(all));
+}
+
+/// A mask of the last `count` bytes.
+NNKERN_INLINE U8 last_bytes(Index count) {
+  static constexpr std::int64_t words[] = {0, 0, 0, 0, -1, -1, -1, -1};
+  return load<U8>(reinterpret_cast<const Byte*>(words) + 32 - vector_bytes + count);
 }
 
 NNKERN_INLINE float first_lane(F32 x) { return cast<Vector<float>>(x.data)[0]; }
