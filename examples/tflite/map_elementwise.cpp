@@ -1,4 +1,6 @@
 // Activations, arithmetic, comparisons and conversions.
+#include <functional>
+
 #include "operation.hpp"
 
 namespace nnkern::tflite {
@@ -45,6 +47,30 @@ Values arithmetic(const Operation& op) {
   ArithmeticParams params;
   if constexpr (!std::is_void_v<Options>) params.clamp = op.clamp(op.options<Options>().fused());
   return {(op.graph.*Layer)(op.real(0), op.real(1), params, op.result())};
+}
+
+/// Converters also compute sizes with these operators, from short lists of integers that are known by now.
+template <auto Layer, class Options, class Combine>
+Values arithmetic_or_sizes(const Operation& op) {
+  const auto is_list = [](const TensorEntry& tensor) {
+    return (tensor.type == Int32 || tensor.type == Int64) && tensor.data != nullptr &&
+           tensor.shape.size() <= 1 && tensor.shape.elements() <= max_rank;
+  };
+  const TensorEntry& first = op.slot(0).tensor;
+  const TensorEntry& second = op.slot(1).tensor;
+  if (!is_list(first) || !is_list(second)) return arithmetic<Layer, Options>(op);
+  op.require_no_clamp(op.options<Options>().fused());
+  const Shape shape = checked(broadcast_shape(first.shape, second.shape));
+  const std::vector<Index> a = op.integers(0, "first operand");
+  const std::vector<Index> b = op.integers(1, "second operand");
+  std::vector<Index> sizes;
+  for (std::size_t i = 0; std::ssize(sizes) < shape.elements(); ++i) {
+    const std::array operands{a[i % a.size()], b[i % b.size()]};
+    sizes.push_back(Combine{}(operands[0], operands[1]));
+    if (std::max({std::abs(operands[0]), std::abs(operands[1]), std::abs(sizes.back())}) >= INT32_MAX)
+      op.unsupported("on integers beyond 32 bits");
+  }
+  return {op.integer_constant(sizes, shape)};
 }
 
 Values add_all(const Operation& op) {
@@ -101,9 +127,9 @@ Mapping elementwise_mapping(schema::Code code) {
     case NEG: return activation<Activation::Neg>;
     case EXP: return activation<Activation::Exp>;
     case LOG: return activation<Activation::Log>;
-    case ADD: return arithmetic<&Graph::add<>, schema::Add>;
-    case SUB: return arithmetic<&Graph::sub<>, schema::Sub>;
-    case MUL: return arithmetic<&Graph::mul<>, schema::Mul>;
+    case ADD: return arithmetic_or_sizes<&Graph::add<>, schema::Add, std::plus<>>;
+    case SUB: return arithmetic_or_sizes<&Graph::sub<>, schema::Sub, std::minus<>>;
+    case MUL: return arithmetic_or_sizes<&Graph::mul<>, schema::Mul, std::multiplies<>>;
     case DIV: return arithmetic<&Graph::div<>, schema::Div>;
     case MAXIMUM: return arithmetic<&Graph::maximum<>>;
     case MINIMUM: return arithmetic<&Graph::minimum<>>;

@@ -29,9 +29,7 @@ Value without_axes(const Operation& op, const Value& x, unsigned axes) {
 
 Values shape_of(const Operation& op) {
   const Shape shape = op.input(0).shape();
-  const std::vector<std::int32_t> narrow(shape.begin(), shape.end());
-  if (op.output().type == Int64) return {op.graph.constant({Int64, shape.begin(), {shape.size()}})};
-  return {op.graph.constant({Int32, narrow.data(), {shape.size()}})};
+  return {op.integer_constant({shape.begin(), shape.end()}, {shape.size()})};
 }
 
 /// The second input counts only if it is a list. Early models wrote a scalar's shape as [0].

@@ -51,6 +51,12 @@ std::vector<Index> Operation::exactly(std::size_t count, std::size_t i, const ch
   return values;
 }
 
+Value Operation::integer_constant(const std::vector<Index>& values, const Shape& shape) const {
+  if (output().type == Int64) return graph.constant({Int64, values.data(), shape});
+  const std::vector<std::int32_t> narrow(values.begin(), values.end());
+  return graph.constant({Int32, narrow.data(), shape});
+}
+
 int Operation::axis_within(Index axis, int rank) const {
   if (axis < -rank || axis >= rank) malformed(fmt::format("axis {} is out of range for rank {}", axis, rank));
   return static_cast<int>(axis < 0 ? axis + rank : axis);

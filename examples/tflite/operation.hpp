@@ -42,6 +42,8 @@ class Operation {
   std::vector<Index> integers(std::size_t i, const char* what, std::size_t most = max_rank) const;
   /// The same with exactly `count`.
   std::vector<Index> exactly(std::size_t count, std::size_t i, const char* what) const;
+  /// A constant of the output's type, Int32 or Int64. The values fit in 32 bits.
+  Value integer_constant(const std::vector<Index>& values, const Shape& shape) const;
   /// `axis`, counted from the front.
   int axis_within(Index axis, int rank) const;
 

@@ -271,6 +271,17 @@ def other_models():
         Operator("RESHAPE", [image, target], [result]),
     ]
     yield "a computed shape", computed_shape
+    small = x(1, 3, 4, 2)
+    extents, size, doubled, wider, final = (Tensor(np.zeros(n, np.int32)) for n in (4, 2, 2, 2, 2))
+    computed_size = [
+        Operator("SHAPE", [small], [extents], "Shape", {"outType": 2}),
+        Operator("SLICE", [extents, ints([1]), ints([2])], [size]),
+        Operator("MUL", [ints(2), size], [doubled]),
+        Operator("ADD", [doubled, ints([1, 5])], [wider]),
+        Operator("SUB", [wider, ints([2])], [final]),
+        Operator("RESIZE_NEAREST_NEIGHBOR", [small, final], [result], "ResizeNearestNeighbor"),
+    ]
+    yield "a computed size", computed_size
     for stored in per_channel(weights(5, 12)), Tensor(weights(5, 12).data.astype(np.float16), True):
         widened = Tensor(np.zeros((5, 12), np.float32))
         product = Operator("FULLY_CONNECTED", [image, widened, bias(5)], [result], "FullyConnected")

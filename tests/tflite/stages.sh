@@ -32,6 +32,8 @@ stage_fuzz() {
   compile "$dir" nnkern-fuzz
   mkdir -p "$dir/corpus"
   "$python" tests/tflite/operator_cases.py "$dir/seeds"
+  local seconds=${NNKERN_FUZZ_SECONDS:-600}
+  echo "Fuzzing for $seconds seconds."
   "$dir/bin/nnkern-fuzz" "$dir/corpus" "$dir/seeds" "-artifact_prefix=$dir/" -max_len=4096 -timeout=60 \
-    -malloc_limit_mb=256 -print_final_stats=1 -verbosity=0 "-max_total_time=${NNKERN_FUZZ_SECONDS:-600}"
+    -malloc_limit_mb=256 -print_final_stats=1 -print_funcs=0 -verbosity=0 "-max_total_time=$seconds"
 }

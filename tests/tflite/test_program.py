@@ -194,6 +194,11 @@ class BadInput(ProgramTest):
         )
         self.refused_model(listed, model_file(operators))
 
+    def test_a_computed_size_that_overflows(self):
+        large = Tensor(np.array([1 << 16], np.int32), True)
+        product = Operator("MUL", [large, large], [tensor(1, dtype="int32")])
+        self.refused_model("MUL on integers beyond 32 bits", model_file([product]))
+
     def test_limits_hold_under_a_memory_cap(self):
         cap = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))}
         if self.start("--help", **cap).returncode != 0:
