@@ -122,7 +122,8 @@ def compare(core: str, layers: dict[str, Layer], arguments: argparse.Namespace) 
     """Prints one core's table, and returns the geometric mean of our count over XNNPACK's."""
     folder = arguments.folder
     rows = [(kind, name) for kind in arguments.type or TYPES for name in layers]
-    qemu = ["qemu-aarch64", "-cpu", core, "-L", make_root(folder, core), "-plugin", folder / "counter.so"]
+    qemu: list[str | Path] = ["qemu-aarch64", "-cpu", core, "-L", make_root(folder, core)]
+    qemu += ["-plugin", folder / "counter.so"]
     qemu += ["-E", "LD_BIND_NOW=1"]  # or XNNPACK's first count would include the dynamic linker
     requests = "\n".join(" ".join(map(str, (kind, *astuple(layers[name])))) for kind, name in rows)
     run = subprocess.run([*qemu, folder / "run-both"], input=requests, capture_output=True, text=True)

@@ -82,7 +82,7 @@ need_conda() {
 }
 
 # configure FOLDER [CMAKE OPTION...]
-configure() { cmake -S "$root" -G Ninja --log-level=WARNING -B "$@" >/dev/null; }
+configure() { CMAKE_GENERATOR=Ninja cmake -S "$root" --log-level=WARNING -B "$@" >/dev/null; }
 
 # compile FOLDER [TARGET...]
 compile() { ninja -j "$jobs" -k 0 -C "$@"; }
