@@ -175,17 +175,12 @@ NNKERN_TYPED_TEST(MovedTypes, "short rows are woven, sampled, copied and filled"
 }
 
 NNKERN_TYPED_TEST(MovedTypes, "movement that is large enough for threads",
-                  "[permute][strided_slice][concat][split]") {
+                  "[permute][strided_slice][split]") {
   const Index scale = 8 / element_size(trial.type());
   trial.check(subject::permute({{1, 0}}), {trial.values({2, 62001 * scale})});
   trial.check(subject::permute({{0, 2, 1}}), {trial.values({901 * scale, 35, 4})});
   trial.check(subject::permute({{0, 2, 1, 3}}), {trial.values({2, 1801 * scale, 7, 5})});
   trial.check(subject::strided_slice({{0}, {0}, {2}, 1, 1}), {trial.values({250000 * scale + 1})});
-  const Quantization q = trial.quantization(trial.type());
-  std::vector<Sample> parts;
-  for (Index part = 0; part < 6; ++part)  // more than are copied together
-    parts.push_back(trial.values(trial.type(), {2500, (7 + part) * scale + 1}, q));
-  trial.check(subject::concat({1}), parts, {.output = q});
   trial.check(subject::split({{70, 3, 65}, 1}, trial.pick<Index>({0, 2})),
               {trial.values({1001 * scale, 138})});
 }

@@ -70,7 +70,7 @@ NNKERN_IMAGE_TEST(ValueTypes, "pool2d of windows that share columns, and of plan
                 {.function = function, .window = 3, .stride = stride, .padding = 1, .clamp = trial.clamp()}),
             {trial.image({1, channels, 4, trial.between(4, 9) * stride + 1})});
       }
-      for (const Index width : {12, 24, 28, 31, 32, 33, 62, 64, 66}) {
+      for (const Index width : {6, 8, 12, 16, 24, 28, 31, 32, 33, 62, 64, 66}) {
         const Pool2dParams params{function, trial.between(2, 3), stride, trial.between(0, 1)};
         trial.check(subject::pool2d(params), {trial.image({2, trial.between(2, 9), 6, width})});
         trial.check(subject::pool2d({function, 2, stride}), {trial.image({1, 3, 5, width})});
@@ -111,6 +111,12 @@ NNKERN_IMAGE_TEST(FloatTypes, "pool2d and resize of NaN and infinities", "[pool2
     trial.check(subject::resize({{8, 13}, ResizeMethod::Bilinear, ResizeCoordinates::HalfPixel}), {x},
                 {.spoiled_item = 1});
   }
+  for (Index at = 0; at < 102; at += 5) {  // in each place of the windows that have kernels of their own
+    Sample x = trial.image({1, 8, 3, 34});
+    x.store(at * 8 + at % 8, not_a_number);
+    for (const Index stride : {1, 2}) trial.check(subject::pool2d({PoolFunction::Max, 3, stride, 1}), {x});
+    trial.check(subject::pool2d({PoolFunction::Max, 2, 2}), {x});
+  }
   Sample lowest = trial.image({1, 9, 4, 4});
   lowest.fill(-infinity);
   trial.check(subject::pool2d({PoolFunction::Max, 3, 1, 1}), {lowest});
@@ -138,6 +144,7 @@ NNKERN_IMAGE_TEST(ValueTypes, "resize", "[resize]") {
       for (const Index width : {3, 4, 8, 15, 16, 17})
         check({1, channels, 3, width}, {trial.between(5, 17), width * trial.between(1, 3)});
     }
+    for (const Index channels : {31, 32, 33, 70}) check({1, channels, 2, 3}, {11, 7});
     check({1, 2, 70, 65}, {141, 90});   // more rows than are decoded at once
     check({1, 1, 2, 3001}, {2, 4099});  // positions that a float cannot hold precisely
     check({1, 1, 3001, 2}, {1003, 1});
@@ -223,7 +230,7 @@ NNKERN_TYPED_TEST(ValueTypes, "arg_max finds the first of the largest", "[arg_ma
 
 NNKERN_TYPED_TEST(FloatTypes, "reduce and arg_max of NaN, infinities and zeros", "[reduce][arg_max]") {
   for (const Index length : {1, 3, 8, 37}) {
-    Sample x = trial.values({8, length}, uneven);
+    Sample x = trial.values({trial.pick<Index>({8, 35}), length}, uneven);
     const auto scatter = [&](Index row, double value) {
       x.store(row * length + trial.between(0, length - 1), value);
     };

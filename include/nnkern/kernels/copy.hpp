@@ -109,21 +109,25 @@ struct Mover {
 
   /// The rows of `from` are contiguous. Squares of `side` elements turn in registers, one per section.
   NNKERN_KERNEL static void transpose(Grid to, ConstGrid from, Index rows, Index columns) {
-    // A strip fills whole cache lines of `to` while the lines of `from` that it reads are still near.
-    constexpr Index strip = std::max<Index>(128 / Size, 64);
-    cover(columns, std::min(strip, columns), [&](Index first) NNKERN_LAMBDA {
+    // A strip fills whole cache lines of `to` while the lines of `from` that it reads are still near. Fewer
+    // of those fit where their distance is a multiple of a large power of two.
+    const Index fitting = 32768 / std::max<Index>(from.column_stride & -from.column_stride, 256);
+    const Index strip = std::min(std::max(fitting, 64 / Size), columns);
+    cover(columns, strip, [&](Index first) NNKERN_LAMBDA {
       cover(rows, side, [&](Index r) NNKERN_LAMBDA {
-        cover(std::min(strip, columns), width, [&](Index offset) NNKERN_LAMBDA {
-          const Byte* source = from.data + r * Size + (first + offset) * from.column_stride;
-          Byte* target = to.data + r * to.row_stride + (first + offset) * Size;
+        const Byte* const sources = from.data + r * Size + first * from.column_stride;
+        Byte* const targets = to.data + r * to.row_stride + first * Size;
+        cover(strip, width, [&](Index offset) NNKERN_LAMBDA {
+          const Byte* source = sources + offset * from.column_stride;
+          Byte* target = targets + offset * Size;
           U8 v[side];
           NNKERN_UNROLL
           for (int i = 0; i < side; ++i, source += from.column_stride) {
-            v[i] = load_sections(source, side * from.column_stride);
+            v[i] = load_sections(source = opaque(source), side * from.column_stride);
           }
           rows_to_columns<Size, side>(v);
           NNKERN_UNROLL
-          for (int i = 0; i < side; ++i, target += to.row_stride) store(target, v[i]);
+          for (int i = 0; i < side; ++i, target += to.row_stride) store(target = opaque(target), v[i]);
         });
       });
     });

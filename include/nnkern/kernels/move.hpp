@@ -171,7 +171,7 @@ inline bool try_weaving(Byte* to, const Byte* from, Nest<2> nest, Index size, st
   const auto inner = nest.axis(0);
   const bool is_run = inner.stride[0] == size && (fills || inner.stride[1] == size);
   const Index run = is_run ? inner.extent * size : size;
-  if (run >= 1024) return copy_nest(to, from, nest, size, &context);
+  if (run >= 8192) return copy_nest(to, from, nest, size, &context);
   Nest<2> rest = nest;
   if (is_run) rest.take(0);
   // A short run is one wider element, which lets the axes around it be woven or transposed.
@@ -204,64 +204,6 @@ inline void move_stepped(const AnyConstView& from, const AnyView& to, int axis, 
             {{columns, {size, byte_stride(from, axis)}}, {}, {}, size, 0}, rows, to.shape().elements() * size,
             context);
 }
-
-/// Copies the parts of a concat or a split. Where their rows alternate in memory they are copied a band
-/// at a time, so that the joined tensor is walked only once.
-class PartMover {
- public:
-  explicit PartMover(const ContextRef& context) : context_(context) {}
-
-  void add(const AnyConstView& from, const AnyView& to) {
-    if (to.shape().elements() == 0) return;
-    Nest<2> nest = nest_of(from, to);
-    nest.simplify();
-    const Index size = element_size(to.type());
-    const auto run = nest.axis(0);
-    const auto rows = nest.axis(1);
-    if (nest.rank() != 2 || run.stride != Nest<2>::Offsets{size, size} || run.extent * size < 64 ||
-        run.extent * size > band_bytes) {
-      return move_view(from, to, context_);
-    }
-    if (count_ == parts_.size() || (count_ > 0 && rows.extent != rows_)) finish();
-    rows_ = rows.extent;
-    parts_[count_++] = {static_cast<Byte*>(to.data()), static_cast<const Byte*>(from.data()), rows.stride,
-                        run.extent * size};
-  }
-
-  void finish() {
-    Index row_bytes = 0;
-    for (std::size_t i = 0; i < count_; ++i) row_bytes += parts_[i].bytes;
-    if (row_bytes == 0) return;
-    const Index band = ceil_div(band_bytes, row_bytes);
-    run_ranges(context_, workers_for(context_.threads(), rows_ * row_bytes / 12), rows_,
-               [&](Index begin, Index end, int /*worker*/) {
-                 for (; begin < end; begin += band) {
-                   for (std::size_t i = 0; i < count_; ++i) {
-                     const Part& part = parts_[i];
-                     move_runs<false>(
-                         part.to + begin * part.stride[0], part.from + begin * part.stride[1],
-                         {{part.bytes, {1, 1}}, {std::min(band, end - begin), part.stride}, {1, {}}, 1, 0});
-                   }
-                 }
-               });
-    count_ = 0;
-  }
-
- private:
-  static constexpr Index band_bytes = 4096;
-
-  struct Part {
-    Byte* to;
-    const Byte* from;
-    Nest<2>::Offsets stride;
-    Index bytes;
-  };
-
-  const ContextRef& context_;
-  std::array<Part, 4> parts_{};
-  std::size_t count_ = 0;
-  Index rows_ = 0;
-};
 
 /// As `fill_view`.
 inline void move_value(double real, const AnyView& to, const ContextRef& context) {

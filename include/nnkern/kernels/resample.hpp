@@ -97,21 +97,61 @@ NNKERN_KERNEL inline void pick_pixels(const ResampleTile& tile, const ConstImage
 NNKERN_KERNEL inline void pick_sections(const ResampleTile& tile, const ConstImage& x, const Byte* from,
                                         const Image& y, Byte* to) {
   const ResampleTile t = tile;
-  const Index last = t.column_count * t.depth * x.size - 16;
-  for (Index r = 0; r < t.row_count; ++r) {
-    const Byte* const row = from + t.rows[r].first * x.row_stride;
-    Byte* const target = to + r * y.row_stride;
-    r += t.alike(r, 2) - 1;
-    Byte* const twin = to + r * y.row_stride;
-    const auto step = [&](Index section, Index at) NNKERN_LAMBDA {
-      const Section picked =
-          pick_bytes(load<Section>(row + t.bases[section]), load<Section>(t.picks + 16 * section));
+  const Index last = t.column_count * t.depth * x.size - vector_bytes;
+  const Index from_stride = x.row_stride;
+  const Index to_stride = y.row_stride;
+  for (const Sample1d *r = t.rows, *end = r + t.row_count; r < end; ++r) {
+    const Byte* const row = from + r->first * from_stride;
+    Byte* const target = to;
+    if (r + 1 < end && r[1].first == r->first) ++r, to += to_stride;  // the next row is the same
+    const std::int32_t* base = t.bases;
+    const Byte* picks = t.picks;
+    const auto step = [&](Index at) NNKERN_LAMBDA {
+      const U8 picked =
+          pick_bytes(load_sections(row + base[0], Index{base[sections - 1]} - base[0]), load<U8>(picks));
       store(target + at, picked);
-      store(twin + at, picked);
+      store(to + at, picked);
     };
-    Index section = 0;
-    for (; 16 * section < last; ++section) step(section, 16 * section);
-    step(section, last);
+    for (Index at = 0; at < last; at += vector_bytes, base += sections, picks += vector_bytes) step(at);
+    step(last);
+    to += to_stride;
+  }
+}
+
+/// Bilinear, for floats in pixels of at least a block of contiguous channels. It needs no stretched rows, so
+/// its stores never pause.
+template <Storage S>
+NNKERN_KERNEL void blend_pixels(const ResampleTile& tile, const ConstImage& x, const Byte* from,
+                                const Image& y, Byte* to) {
+  const ResampleTile t = tile;
+  const Reader<S> read;
+  const Writer<S> write;
+  const Index row_stride = y.row_stride;
+  for (Index r = 0, count = 0; r < t.row_count; r += count) {
+    const Sample1d* const rows = t.rows + r;
+    count = t.alike(r, 4);
+    const Byte* const upper = from + rows->first * x.row_stride;
+    const Index down = (rows->second - rows->first) * x.row_stride;
+    for (Index c = 0; c < t.column_count; ++c) {
+      const Byte* const left = upper + t.columns[c].first * x.pixel_stride;
+      const Byte* const right = upper + t.columns[c].second * x.pixel_stride;
+      Byte* const pixel = to + r * row_stride + c * y.pixel_stride;
+      const F32 across(t.columns[c].weight);
+      cover(t.depth * size_of(S), block * size_of(S), [&](Index at) NNKERN_LAMBDA {
+        const auto blend = [&](Index offset, int i) NNKERN_LAMBDA {
+          const F32 a = settled(read(left + offset, i));
+          return multiply_add(read(right + offset, i) - a, across, a);
+        };
+        const Block top = make_block([&](int i) NNKERN_LAMBDA { return blend(at, i); });
+        const Block rise = make_block([&](int i) NNKERN_LAMBDA { return blend(at + down, i) - top[i]; });
+        Byte* target = pixel + at;
+        for (Index k = 0; k < count; ++k, target += row_stride) {
+          write(target, make_block([&](int i) NNKERN_LAMBDA {
+                  return multiply_add(rise[i], F32(rows[k].weight), top[i]);
+                }));
+        }
+      });
+    }
   }
 }
 
@@ -136,7 +176,8 @@ class Resampler {
     std::array<Index, 2> held{-1, -1};
     for (Index r = 0, count = 0; r < t.row_count; r += count, to += count * row_stride) {
       const Sample1d* const rows = t.rows + r;
-      count = t.alike(r, direct ? 4 : 1);
+      // Steps are slow to compute, so their rows share it. Floats wait for memory, which likes one stream.
+      count = in_steps(S) && direct ? t.alike(r, 4) : 1;
       if (rows->first == held[1]) {
         std::swap(upper, lower);
         std::swap(held[0], held[1]);

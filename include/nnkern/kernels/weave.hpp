@@ -31,11 +31,25 @@ NNKERN_INLINE void weave(Byte* to, const Byte* from, Index plane_stride) {
       }
     });
   }
+  if constexpr (whole && K == 2) {  // reordering the planes' halves saves splitting the loads and stores
+    const U8 a = load<U8>(from);
+    const U8 b = load<U8>(from + (ToPlanes ? vector_bytes : plane_stride));
+    if constexpr (ToPlanes) {
+      if (Only != 1) store(to, after_unzip(unzip<Size, 0>(a, b)));
+      if (Only != 0) store(to + plane_stride, after_unzip(unzip<Size, 1>(a, b)));
+    } else {
+      store(to, zip<Size, 0>(after_unzip(a), after_unzip(b)));
+      store(to + vector_bytes, zip<Size, 1>(after_unzip(a), after_unzip(b)));
+    }
+    return;
+  }
   U8 v[n];
   unroll<n>([&](auto i) NNKERN_LAMBDA {
     constexpr Index at = (ToPlanes ? i : i % each_plane) * 16;
     const Byte* source = from + (ToPlanes ? 0 : i / each_plane * plane_stride);
-    if constexpr (whole) {
+    if constexpr (whole && !ToPlanes && each_plane == 1) {
+      v[i] = load<U8>(source);
+    } else if constexpr (whole) {
       v[i] = load_sections(source + at, (ToPlanes ? n : each_plane) * 16);
     } else if constexpr (constexpr Index left = (ToPlanes ? K : 1) * Unit - at; left > 0) {
       v[i] = load_start<std::min<Index>(left, 16)>(source + at);
@@ -60,6 +74,8 @@ NNKERN_INLINE void weave(Byte* to, const Byte* from, Index plane_stride) {
     Byte* target = to + (ToPlanes ? i / each_plane * plane_stride : 0);
     if constexpr (Only >= 0 && i / each_plane != Only) {
       return;
+    } else if constexpr (whole && ToPlanes && each_plane == 1) {
+      store(target, v[i]);
     } else if constexpr (whole) {
       store_sections(target + at, (ToPlanes ? each_plane : n) * 16, v[i]);
     } else if constexpr (constexpr Index left = (ToPlanes ? 1 : K) * Unit - at; left > 0) {

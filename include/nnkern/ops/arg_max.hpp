@@ -37,21 +37,35 @@ NNKERN_KERNEL void arg_max_lines(const Lines& lines, Index begin, Index end, con
   }
 }
 
-/// Reads the position of each value that is its line's best, and infinity for the others.
+/// Groups count their positions in floats.
+inline constexpr std::int32_t last_grouped_position = (1 << 22) - 1;
+
+/// Reads the complement of the position, in 22 bits, of each value that is its line's best, and else zero.
 template <Storage S, bool AreRows>
-class BestPositions : public FloatReducer<Storage::Quant8, Reduction::Min> {
+class BestPositions {
  public:
+  using Vector = I32;
+  static constexpr Index unit = lanes;
   static constexpr Index size = size_of(S);
+  static constexpr Reduction reduction = Reduction::Max;
 
   NNKERN_INLINE BestPositions(const Format& format, const float* best) : read_(format), best_(best) {}
 
-  NNKERN_INLINE F32 read(const Byte* from, Index position, Index slot) const {
+  NNKERN_INLINE I32 read(const Byte* from, Index position, Index slot) const {
     const F32 x = read_(from);
     const F32 best = AreRows ? F32(best_[slot]) : load<F32>(best_ + slot * lanes);
-    const I32 other = in_steps(S) ? less(x, best) : ~equal(x, best) & is_number(x);
-    const F32 at = to_float((AreRows ? lane_numbers() : I32{}) + static_cast<std::int32_t>(position));
-    return at_least(at, from_bits(other & to_bits(F32(infinity))));
+    const I32 ranks =
+        static_cast<std::int32_t>(last_grouped_position - position) - (AreRows ? lane_numbers() : I32{});
+    return ranks & (in_steps(S) ? equal(x, best) : equal(x, best) | ~is_number(x));
   }
+
+  template <class... Rest>
+  NNKERN_INLINE static I32 combine(I32 a, Rest... rest) {
+    return ((a = larger(a, rest)), ...);
+  }
+  NNKERN_INLINE static F32 floats(I32 x, int /*part*/) { return to_float(x); }
+  NNKERN_INLINE static F32 row_floats(I32 x) { return to_float(x); }
+  NNKERN_INLINE static F32 finish(F32 x, Index /*count*/) { return x; }
 
  private:
   Reader<S> read_;
@@ -93,7 +107,7 @@ NNKERN_KERNEL void arg_max_groups(const Lines& lines, Index begin, Index end,
     }
     group.template put<sizeof(Position)>([&](Byte* to) NNKERN_LAMBDA {
       unroll<block_vectors>([&](int i) NNKERN_LAMBDA {
-        const I32 at = ranks ? ~round_to_int(found[i]) & 255 : round_to_int(found[i]);
+        const I32 at = ~round_to_int(found[i]) & (ranks ? 255 : last_grouped_position);
         const auto wide = __builtin_convertvector(at, Vector<Position, lanes * sizeof(Position)>);
         std::memcpy(to + sizeof wide * to_size(i), &wide, sizeof wide);
       });
@@ -115,9 +129,9 @@ Result<> arg_max(const ConstView<D>& x, const View<I>& y, const ArgMaxParams& pa
   using Position = std::conditional_t<I == Int64, std::int64_t, std::int32_t>;
   constexpr Storage s = storage_of(D);
   Lines lines = reduced_lines(x, 1U << normal_axis(params.axis, x.rank()), y);
-  // Groups count their positions in floats.
-  const Grouping grouping =
-      lines.length < 1 << 22 ? group_lines(lines, Reducer<s, Reduction::Max>::unit) : Grouping::None;
+  const Grouping grouping = lines.length <= last_grouped_position
+                                ? group_lines(lines, Reducer<s, Reduction::Max>::unit)
+                                : Grouping::None;
   const LineKernel kernel = grouping == Grouping::Rows      ? arg_max_groups<s, Position, true>
                             : grouping == Grouping::Columns ? arg_max_groups<s, Position, false>
                                                             : arg_max_lines<s, Position>;

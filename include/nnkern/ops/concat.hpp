@@ -14,20 +14,18 @@ inline Result<> concat(const detail::InputList& inputs, const AnyView& y, const 
   using namespace detail;
   NNKERN_TRY(check_concat(inputs, y, params));
   const int axis = normal_axis(params.axis, y.rank());
-  PartMover mover(context);
   for (Index i = 0, end = 0; i < inputs.size(); ++i) {
     const AnyConstView x = inputs[i];
     end += x.shape()[axis];
     const AnyView part = y.slice(axis, end - x.shape()[axis], end);
     if (x.quantization() == y.quantization()) {
-      mover.add(x, part);
+      move_view(x, part, context);
     } else if (y.type() == QSymm16) {
       rescale<Storage::Quant16, Storage::Quant16>(x, part, context);
     } else {
       rescale<Storage::Quant8, Storage::Quant8>(x, part, context);
     }
   }
-  mover.finish();
   return {};
 }
 

@@ -103,7 +103,7 @@ FoldKernel direct_pool_kernel(const PoolJob& job) {
   const Window& v = job.down.window;
   const Window& h = job.across.window;
   // Each cell is read once for every window that holds it, so windows are small or lie apart.
-  const bool small = v.kernel <= 3 && h.kernel <= 3 && (S != Storage::Quant16 || Op == Combine::Max);
+  const bool small = v.kernel <= 3 && h.kernel <= 3;
   const bool apart = h.kernel <= h.stride && v.kernel * h.kernel <= 256;
   if (!(small || apart) || job.x.channel_stride != job.x.size || job.y.channel_stride != job.y.size)
     return nullptr;
@@ -118,10 +118,42 @@ FoldKernel direct_pool_kernel(const PoolJob& job) {
   }
 }
 
+/// Halves planes in one pass. False unless the windows are whole squares of four cells, side by side.
+template <class Folder>
+bool pool_squares(const PoolJob& job, int workers, const ContextRef& context) {
+  const ConstImage& x = job.x;
+  const Image& y = job.y;
+  const auto halves = [](const PoolAxis& axis, Index outputs) {
+    return axis.window.kernel == 2 && axis.window.stride == 2 && axis.window.before == 0 &&
+           2 * outputs <= axis.size;
+  };
+  if (!halves(job.down, y.height) || !halves(job.across, y.width) || x.pixel_stride != x.size ||
+      y.pixel_stride != y.size || y.width < Folder::unit / 2) {
+    return false;
+  }
+  const Index rows = y.batch * y.channels * y.height;
+  const float scale = job.row_factor(0) * job.column_factor(0);
+  run_ranges(context, workers, rows, [&](Index begin, Index end, int /*worker*/) {
+    for (Index plane = begin / y.height; plane * y.height < end; ++plane) {
+      const Index row = std::max<Index>(begin - plane * y.height, 0);
+      const Index count = std::min(end - plane * y.height, y.height) - row;
+      const Index n = plane / y.channels;
+      const Index channel = plane % y.channels;
+      const Rows part{y.at(n, row, 0, channel), y.row_stride, x.at(n, 2 * row, 0, channel),
+                      2 * x.row_stride,         count,        y.width};
+      fold_squares<Folder>({part, {2, x.size}, {2, x.row_stride}, scale}, job.input, job.output);
+    }
+  });
+  return true;
+}
+
 template <Storage S, Combine Op>
 void pool_windows(PoolJob job, const PoolLayout& layout, Byte* scratch, const ContextRef& context) {
   job.divides = Op != Combine::Max;
-  if constexpr (Op != Combine::Squares) job.first = direct_pool_kernel<S, Op>(job);
+  if constexpr (Op != Combine::Squares) {
+    if (pool_squares<FolderFor<S, Op, Pass::Only>>(job, layout.workers, context)) return;
+    if constexpr (S != Storage::Quant16 || Op == Combine::Max) job.first = direct_pool_kernel<S, Op>(job);
+  }
   if (job.first != nullptr) {
     const Index height = job.y.height;
     return run_ranges(

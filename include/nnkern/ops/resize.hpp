@@ -32,7 +32,7 @@ struct ResizeScratch {
     for (Index r = 0; r < ys.count(); ++r) rows[r] = down.at(ys.begin + r);
     for (Index c = 0; c < xs.count(); ++c) columns[c] = across.at(xs.begin + c);
     const Index length = xs.count() * depth;
-    for (float* row : stretched) std::fill_n(row + length, block, 0.0F);
+    for (float* row : stretched) std::fill_n(row + std::min(length, capacity), block, 0.0F);
     return t;
   }
 
@@ -61,9 +61,10 @@ struct ResizeScratch {
   /// For `pick_sections`, with pixels of `size` bytes in input rows of `width`. False if it cannot serve.
   bool list_sections(ResampleTile& t, Index size, Index width) {
     const Index bytes = t.column_count * size;
-    if (bytes < 16 || width * size < 16 || width * size > INT32_MAX) return false;
-    for (Index section = 0; 16 * section < bytes; ++section) {
-      const Index start = std::min(16 * section, bytes - 16);
+    if (bytes < vector_bytes || width * size < 16 || width * size > INT32_MAX) return false;
+    for (Index section = 0; 16 * section < round_up(bytes, vector_bytes); ++section) {
+      const Index start =
+          std::min(section / sections * vector_bytes, bytes - vector_bytes) + section % sections * 16;
       std::array<Index, 16> sources{};
       Index column = start / size;
       Index byte = start - column * size;
@@ -95,8 +96,10 @@ struct ResizeScratch {
 
 inline int resize_workers(const Shape& y, int threads) { return workers_for(threads, y.elements() / 3); }
 
-inline Result<> run_resize(ResampleKernel kernel, Layout layout, const AnyConstView& input,
-                           const AnyView& output, const ResizeParams& params, const ContextRef& context) {
+/// `of_pixels` is null, or `blend_pixels`.
+inline Result<> run_resize(ResampleKernel kernel, ResampleKernel of_pixels, Layout layout,
+                           const AnyConstView& input, const AnyView& output, const ResizeParams& params,
+                           const ContextRef& context) {
   NNKERN_TRY(check_resize(layout, input, output, params));
   if (output.shape().elements() == 0) return {};
   const int workers = resize_workers(output.shape(), context.threads());
@@ -111,19 +114,22 @@ inline Result<> run_resize(ResampleKernel kernel, Layout layout, const AnyConstV
   const Index depth = ceil_div(x.channels, slabs);
   const bool in_lists = depth < lanes;
   // A list also holds the inputs that its outputs lie between.
-  const Index most =
+  const Index listed =
       std::max<Index>((capacity / depth - 2) / (in_lists ? ceil_div(across.step + 1, across.divisor) : 1), 1);
+  const bool copies = params.method == ResizeMethod::Nearest &&
+                      (is_float(input.type()) || input.quantization() == output.quantization()) &&
+                      (depth == 1 || y.channel_stride == y.size);
+  const bool fused =
+      of_pixels != nullptr && x.channels - (slabs - 1) * depth >= block && y.channel_stride == y.size;
+  const Index pixel = depth * x.size;
+  const bool in_sections = copies && pixel < 16 && x.pixel_stride == pixel && y.pixel_stride == pixel;
+  const Index most = fused || (copies && !in_sections) ? capacity : listed;
   const Index columns = ceil_div(y.width, ceil_div(y.width, most));
   const Index rows =
       std::min(ResizeScratch::most_rows, ceil_div(y.height, workers > 1 && slabs < 8 ? 4 * workers : 1));
   const Index strips = ceil_div(y.width, columns);
   const Index images = y.batch * slabs;
   const Format formats[] = {Format(input), Format(output)};
-  const bool copies = params.method == ResizeMethod::Nearest &&
-                      (is_float(input.type()) || input.quantization() == output.quantization()) &&
-                      (depth == 1 || y.channel_stride == y.size);
-  const Index pixel = depth * x.size;
-  const bool in_sections = copies && pixel < 16 && x.pixel_stride == pixel && y.pixel_stride == pixel;
   run_ranges(
       context, workers, ceil_div(y.height, rows) * strips * images, [&](Index begin, Index end, int worker) {
         auto* own = new (*scratch + worker * Index{sizeof(ResizeScratch)}) ResizeScratch;
@@ -132,7 +138,7 @@ inline Result<> run_resize(ResampleKernel kernel, Layout layout, const AnyConstV
           const Index column = begin / images % strips * columns;
           ResampleTile tile = own->tile(down, across, {row, std::min(row + rows, y.height)},
                                         {column, std::min(column + columns, y.width)}, depth);
-          ResampleKernel chosen = copies ? pick_pixels : kernel;
+          ResampleKernel chosen = copies ? pick_pixels : fused ? of_pixels : kernel;
           if (in_sections && own->list_sections(tile, pixel, x.width)) {
             chosen = pick_sections;
           } else if (!copies && depth == 1) {
@@ -161,7 +167,10 @@ Result<> resize(const ConstView<D>& x, const View<D>& y, const ResizeParams& par
   using namespace detail;
   constexpr Storage s = storage_of(D);
   const bool blends = params.method == ResizeMethod::Bilinear;
-  return run_resize(blends ? Resampler<s, true>::run : Resampler<s, false>::run, L, x, y, params, context);
+  ResampleKernel of_pixels = nullptr;
+  if constexpr (!in_steps(s)) of_pixels = blends ? blend_pixels<s> : nullptr;
+  return run_resize(blends ? Resampler<s, true>::run : Resampler<s, false>::run, of_pixels, L, x, y, params,
+                    context);
 }
 
 template <Layout L>

@@ -11,11 +11,9 @@ inline Result<> split(const AnyConstView& x, const detail::OutputList& outputs, 
                       detail::ContextRef context = {}) {
   using namespace detail;
   NNKERN_TRY(check_split(x, outputs, params));
-  PartMover mover(context);
   for (Index i = 0, begin = 0; i < outputs.size(); begin += params.sizes[to_size(i++)]) {
-    mover.add(x.slice(params.axis, begin, begin + params.sizes[to_size(i)]), outputs[i]);
+    move_view(x.slice(params.axis, begin, begin + params.sizes[to_size(i)]), outputs[i], context);
   }
-  mover.finish();
   return {};
 }
 

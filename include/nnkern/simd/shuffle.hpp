@@ -5,11 +5,37 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
+/// Hides where a pointer came from, or g++ would keep an offset for every row that is read from it, and run
+/// out of registers.
+template <class T>
+NNKERN_INLINE T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 template <Index Size>
 using Unsigned =
     std::conditional_t<Size == 1, std::uint8_t,
                        std::conditional_t<Size == 2, std::uint16_t,
                                           std::conditional_t<Size == 4, std::uint32_t, std::uint64_t>>>;
+
+/// The bits of any vector, and back.
+template <class V>
+NNKERN_INLINE U8 as_bytes(V x) {
+  if constexpr (std::is_same_v<V, F32>) {
+    return cast<U8>(to_bits(x));
+  } else {
+    return cast<U8>(x);
+  }
+}
+template <class V>
+NNKERN_INLINE V from_bytes(U8 x) {
+  if constexpr (std::is_same_v<V, F32>) {
+    return from_bits(cast<I32>(x));
+  } else {
+    return cast<V>(x);
+  }
+}
 
 /// Element i of the result is element `Source(i)` of `a` followed by `b`.
 template <Index Size, auto Source>
@@ -148,21 +174,21 @@ NNKERN_INLINE U8 reversed(U8 a) {
   return shuffle<Size, reverse_source<Size>>(a, a);
 }
 
-using Section = Vector<std::uint8_t, 16>;
-
-/// Byte i of the result is byte `index[i]` of `values`.
-NNKERN_INLINE Section pick_bytes(Section values, Section index) {
-#if NNKERN_X86 >= 2
-  return cast<Section>(_mm_shuffle_epi8(cast<__m128i>(values), cast<__m128i>(index)));
+/// In each section, byte i of the result is byte `index[i]` of `values`.
+NNKERN_INLINE U8 pick_bytes(U8 values, U8 index) {
+#if NNKERN_X86 == 3
+  return cast<U8>(_mm256_shuffle_epi8(raw(values), raw(index)));
+#elif NNKERN_X86 == 2
+  return cast<U8>(_mm_shuffle_epi8(raw(values), raw(index)));
 #elif NNKERN_NEON == 64
   return vqtbl1q_u8(values, index);
 #elif NNKERN_NEON
   const auto table = cast<uint8x16_t>(values);
   const auto at = cast<uint8x16_t>(index);
   const uint8x8x2_t halves{{vget_low_u8(table), vget_high_u8(table)}};
-  return cast<Section>(vcombine_u8(vtbl2_u8(halves, vget_low_u8(at)), vtbl2_u8(halves, vget_high_u8(at))));
+  return cast<U8>(vcombine_u8(vtbl2_u8(halves, vget_low_u8(at)), vtbl2_u8(halves, vget_high_u8(at))));
 #else
-  Section picked{};
+  U8 picked{};
   for (int i = 0; i < 16; ++i) picked[i] = values[index[i]];
   return picked;
 #endif
