@@ -150,23 +150,26 @@ Net network_of(int layers, Wiring wiring) {
   return net;
 }
 
-/// The least processor time of three compilations.
-double planning_seconds(const Net& net) {
+/// The processor time for one of `count` such graphs, in the best of three rounds. The plans are kept, so
+/// that ten small graphs strain the caches and the heap about as one large one does.
+double planning_seconds(std::size_t count, int layers, Wiring wiring) {
+  std::vector<Net> nets;
+  while (nets.size() < count) nets.push_back(network_of(layers, wiring));
   double best = HUGE_VAL;
   for (int run = 0; run < 3; ++run) {
+    std::vector<Plan> plans;
+    plans.reserve(count);
     const std::clock_t start = std::clock();
-    const Plan plan = compiled(net);
+    for (const Net& net : nets) plans.push_back(compiled(net));
     best = std::min(best, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
   }
-  return best;
+  return best / static_cast<double>(count);
 }
 
-/// A step that grew with the square would show as a ratio near 100. The rest is room for caches and noise.
+/// A step that grew with the square would show as a ratio near 100. The rest is room for noise.
 TEST_CASE("planning time grows about as the number of layers", "[graph][plan][slow]") {
   const Wiring wiring = GENERATE(Wiring::Chain, Wiring::LongSkips, Wiring::Branches);
-  const double small = planning_seconds(network_of(1000, wiring));
-  const double large = planning_seconds(network_of(10'000, wiring));
-  CHECK(large < 30 * small);
+  CHECK(planning_seconds(1, 10'000, wiring) / planning_seconds(10, 1000, wiring) < 30);
 }
 
 }  // namespace graph_tests
