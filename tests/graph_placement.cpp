@@ -122,6 +122,19 @@ TEST_CASE("reshapes, slices and permutations are views where strides can express
   CHECK(ops_of(optimized(net)) == Texts{"activation", "reshape", "activation"});
 }
 
+TEST_CASE("16-bit sums, whose order matters, get contiguous operands", "[graph][placement]") {
+  const DataType type = GENERATE(QAsymm8, QSymm16);
+  Net net(type);
+  const Value x = net.in({40, 300});
+  const Value normalized = net.layer_norm(net.permute(x, {{1, 0}}), {}, {}, {}, net.range());
+  net.output(net.concat({normalized, net.tanh(normalized)}, {1}));
+  net.output(net.l2_norm(net.in({300, 40}), {0}, net.range(0.1F)));
+  const Plan plan = optimized(net);
+  CHECK(ops_of(plan) == (type == QSymm16 ? Texts{"copy", "layer_norm", "copy", "activation", "l2_norm"}
+                                         : Texts{"layer_norm", "activation", "l2_norm"}));
+  CHECK((Program::of(plan).input_ports[1].stand_in >= 0) == (type == QSymm16));
+}
+
 TEST_CASE("a value may be an output twice, and an input may be one", "[graph][placement]") {
   Net net;
   const Value x = net.in({3});

@@ -61,7 +61,8 @@ struct Layer {
   bool keeps_range = false;           ///< the first input's quantisation suits the output
   bool elementwise = false;           ///< needs no scratch, and any part of y can be computed alone
   bool in_place = false;
-  bool may_idle = false;  ///< changes nothing if y has x's type, shape and quantisation
+  bool may_idle = false;    ///< changes nothing if y has x's type, shape and quantisation
+  bool sums_lines = false;  ///< in an order that follows the strides of x and y
   std::any params = {};
 
   Result<Shape> (*shape)(const Layer&, Views x) = nullptr;
@@ -97,7 +98,9 @@ struct Layer {
 template <class P, class ShapeOf, class Check, class Run>
 Layer make_layer(Layer layer, const P& params, ShapeOf /*shape*/, Check /*check*/, Run /*run*/) {
   layer.params = params;
-  layer.shape = [](const Layer& self, Views x) -> Result<Shape> { return ShapeOf{}(self.get<P>(), x); };
+  if constexpr (!std::is_null_pointer_v<ShapeOf>) {
+    layer.shape = [](const Layer& self, Views x) -> Result<Shape> { return ShapeOf{}(self.get<P>(), x); };
+  }
   if constexpr (!std::is_null_pointer_v<Check>) {
     layer.check = [](const Layer& self, Views x, const AnyView& y) { return Check{}(self.get<P>(), x, y); };
   }

@@ -11,9 +11,11 @@
 
 namespace nnkern::detail::inline NNKERN_ISA::graph {
 
-inline constexpr auto broadcast_inputs = [](const auto& /*params*/, Views x) {
-  return broadcast_shape(x[0].shape(), x[1].shape());
-};
+inline Result<Shape> broadcast_inputs(const Layer& self, Views x) {
+  const Result<Shape> y = broadcast_axes(self.op, "a", x[0].shape(), "b", x[1].shape());
+  NNKERN_TRY(y);
+  return result_shape(self.op, *y, "a", x[0].shape());
+}
 
 template <class P>
 Layer activation_layer(const P& params) {
@@ -34,8 +36,8 @@ Layer activation_layer(const P& params) {
 template <class P, class Function>
 Layer arithmetic_layer(const char* op, Op kind, const P& params, Function /*function*/) {
   Layer layer =
-      make_layer({.op = op, .kind = kind, .elementwise = true, .in_place = true}, params, broadcast_inputs,
-                 nullptr, for_value_types([]<DataType D>(const P& p, const Call& c) {
+      make_layer({.op = op, .kind = kind, .elementwise = true, .in_place = true, .shape = broadcast_inputs},
+                 params, nullptr, nullptr, for_value_types([]<DataType D>(const P& p, const Call& c) {
                    return Function{}(c.x[0].as<D>(), c.x[1].as<D>(), c.y.as<D>(), p, c.context);
                  }));
   layer.check = [](const Layer& self, Views x, const AnyView& y) {
@@ -85,7 +87,7 @@ Layer squared_difference_layer(const P& params) {
 template <class P>
 Layer compare_layer(const P& params) {
   return make_layer(
-      {.op = "compare", .type = Boolean}, params, broadcast_inputs,
+      {.op = "compare", .type = Boolean, .shape = broadcast_inputs}, params, nullptr,
       [](const P& p, Views x, const AnyView& y) { return check_compare(x[0], x[1], y, p); },
       for_value_types([]<DataType D>(const P& p, const Call& c) {
         return nnkern::compare(c.x[0].as<D>(), c.x[1].as<D>(), c.y.as<Boolean>(), p, c.context);
@@ -95,7 +97,7 @@ Layer compare_layer(const P& params) {
 template <class P>
 Layer prelu_layer(const P& params) {
   return make_layer(
-      {.op = "prelu", .elementwise = true, .in_place = true}, params, broadcast_inputs,
+      {.op = "prelu", .elementwise = true, .in_place = true, .shape = broadcast_inputs}, params, nullptr,
       [](const P& p, Views x, const AnyView& y) { return check_prelu(x[0], x[1], y, p); },
       for_value_types([]<DataType D>(const P& p, const Call& c) {
         return nnkern::prelu(c.x[0].as<D>(), c.x[1].as<D>(), c.y.as<D>(), p, c.context);

@@ -40,7 +40,8 @@ template <Layout L>
 Layer instance_norm_layer(const InstanceNormParams& params) {
   using P = InstanceNormParams;
   Layer layer = make_layer(
-      {.op = "instance_norm", .layout = L, .required = 1, .in_place = true}, params, same_shape,
+      {.op = "instance_norm", .layout = L, .required = 1, .in_place = true, .sums_lines = true}, params,
+      same_shape,
       [](const P& p, Views x, const AnyView& y) { return check_instance_norm(L, x[0], x[1], x[2], y, p); },
       for_value_types([]<DataType D>(const P& p, const Call& c) {
         const Index channels = image_extents(L, c.y.shape()).c;
@@ -56,7 +57,7 @@ Layer instance_norm_layer(const InstanceNormParams& params) {
 template <class P>
 Layer layer_norm_layer(const P& params) {
   Layer layer = make_layer(
-      {.op = "layer_norm", .required = 1, .in_place = true}, params, same_shape,
+      {.op = "layer_norm", .required = 1, .in_place = true, .sums_lines = true}, params, same_shape,
       [](const P& p, Views x, const AnyView& y) { return check_layer_norm(x[0], x[1], x[2], y, p); },
       for_value_types([]<DataType D>(const P& p, const Call& c) {
         return nnkern::layer_norm(c.x[0].as<D>(), c.x[1], c.x[2], c.y.as<D>(), p, c.context);
@@ -70,7 +71,7 @@ Layer layer_norm_layer(const P& params) {
 template <class P>
 Layer l2_norm_layer(const P& params) {
   return make_layer(
-      {.op = "l2_norm", .in_place = true}, params, same_shape,
+      {.op = "l2_norm", .in_place = true, .sums_lines = true}, params, same_shape,
       [](const P& p, Views x, const AnyView& y) { return check_l2_norm(x[0], y, p); },
       for_value_types([]<DataType D>(const P& p, const Call& c) {
         return nnkern::l2_norm(c.x[0].as<D>(), c.y.as<D>(), p, c.context);
@@ -95,7 +96,7 @@ Layer lrn_layer(const LrnParams& params) {
 template <class P>
 Layer softmax_layer(const P& params) {
   return make_layer(
-      {.op = "softmax", .in_place = true}, params, same_shape,
+      {.op = "softmax", .in_place = true, .sums_lines = true}, params, same_shape,
       [](const P& p, Views x, const AnyView& y) { return check_softmax("softmax", x[0], y, p); },
       for_value_types([]<DataType D>(const P& p, const Call& c) {
         return nnkern::softmax(c.x[0].as<D>(), c.y.as<D>(), p, c.context);
@@ -105,7 +106,7 @@ Layer softmax_layer(const P& params) {
 template <class P>
 Layer log_softmax_layer(const P& params) {
   return make_layer(
-      {.op = "log_softmax", .in_place = true}, params, same_shape,
+      {.op = "log_softmax", .in_place = true, .sums_lines = true}, params, same_shape,
       [](const P& p, Views x, const AnyView& y) { return check_softmax("log_softmax", x[0], y, p); },
       for_value_types([]<DataType D>(const P& p, const Call& c) {
         return nnkern::log_softmax(c.x[0].as<D>(), c.y.as<D>(), p, c.context);

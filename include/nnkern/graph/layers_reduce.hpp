@@ -13,8 +13,11 @@ template <Layout L>
 Layer pool2d_layer(const Pool2dParams& params) {
   using P = Pool2dParams;
   Layer layer = make_layer(
-      {.op = "pool2d", .layout = L, .keeps_range = params.function != PoolFunction::L2}, params,
-      [](const P& p, Views x) { return pool2d_shape(L, x[0].shape(), p); },
+      {.op = "pool2d",
+       .layout = L,
+       .keeps_range = params.function != PoolFunction::L2,
+       .sums_lines = params.function != PoolFunction::Max},
+      params, [](const P& p, Views x) { return pool2d_shape(L, x[0].shape(), p); },
       [](const P& p, Views x, const AnyView& y) { return check_pool2d(L, x[0], y, p); },
       for_value_types([]<DataType D>(const P& p, const Call& c) {
         return nnkern::pool2d<L>(c.x[0].as<D>(), c.y.as<D>(), p, c.context);
@@ -44,8 +47,11 @@ Layer resize_layer(const ResizeParams& params) {
 template <class P>
 Layer reduce_layer(const P& params) {
   return make_layer(
-      {.op = "reduce", .kind = Op::Reduce, .keeps_range = params.function != ReduceFunction::Sum}, params,
-      [](const P& p, Views x) { return reduce_shape(x[0].shape(), p); },
+      {.op = "reduce",
+       .kind = Op::Reduce,
+       .keeps_range = params.function != ReduceFunction::Sum,
+       .sums_lines = params.function == ReduceFunction::Sum || params.function == ReduceFunction::Mean},
+      params, [](const P& p, Views x) { return reduce_shape(x[0].shape(), p); },
       [](const P& p, Views x, const AnyView& y) { return check_reduce(x[0], y, p); },
       for_value_types([]<DataType D>(const P& p, const Call& c) {
         return nnkern::reduce(c.x[0].as<D>(), c.y.as<D>(), p, c.context);

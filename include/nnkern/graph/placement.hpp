@@ -22,6 +22,9 @@ class Placement {
   Result<> run() {
     NNKERN_TRY(place_given_values());
     if (share_) claim_producers();
+    std::size_t layers = network_.outputs.size();
+    for (Id id = 0; id < places_.size(); ++id) layers += network_.live(id) && node(id).computed() ? 1U : 0U;
+    program_.steps.reserve(layers);
     for (Id id = 0; id < places_.size(); ++id) {
       if (network_.live(id) && node(id).computed()) add_steps(id);
     }
@@ -192,24 +195,46 @@ class Placement {
       });
     }
     Step step{std::move(value.layer), std::move(value.name), std::move(value.followers), {}, operand(id)};
+    step.x.reserve(value.inputs.size());
     for (const Id input : value.inputs) step.x.push_back(operand(input));
     add_step(std::move(step));
   }
 
-  /// Operators accept two parts of one buffer only if their strides are equal. Any other is copied out first.
+  /// The order of a sum changes no 8-bit result, but can move a 16-bit one by a step. Contiguous operands
+  /// keep that order the same wherever the tensors lie.
+  static bool needs_contiguous(const Step& step) {
+    return step.layer.sums_lines && step.y.info.type == QSymm16;
+  }
+
+  static bool contiguous(const Operand& operand) {
+    return is_dense(operand.info.shape, operand.place.at.strides);
+  }
+
+  /// Operators accept two parts of one buffer only if their strides are equal.
+  static bool collides(const Operand& x, const Step& step) {
+    if (!x.place.shares_buffer_with(step.y.place)) return false;
+    const AnyConstView read = phantom(x.info, x.place.at);
+    const AnyConstView written = phantom(step.y.info, step.y.place.at);
+    return !(step.layer.in_place && same_elements(read, written)) && !check_apart("", "", read, written);
+  }
+
+  /// With copies of the operands that the step cannot take where they lie.
   void add_step(Step step) {
     if (step.y.info.shape.elements() == 0) return;
+    std::optional<Step> delivery;
+    if (needs_contiguous(step) && !contiguous(step.y)) {
+      const Operand draft{step.y.info, new_buffer(step.y.info)};
+      delivery = {copy_layer(), step.name, {}, {draft}, std::exchange(step.y, draft)};
+    }
     for (Operand& x : step.x) {
-      if (!x.place.shares_buffer_with(step.y.place)) continue;
-      const AnyConstView read = phantom(x.info, x.place.at);
-      const AnyConstView written = phantom(step.y.info, step.y.place.at);
-      if ((step.layer.in_place && same_elements(read, written)) || check_apart("", "", read, written))
-        continue;
+      const bool scattered = &x == step.x.data() && needs_contiguous(step) && !contiguous(x);
+      if (!scattered && !collides(x, step)) continue;
       const Operand copy{x.info, new_buffer(x.info)};
       program_.steps.push_back({copy_layer(), step.name, {}, {x}, copy});
       x = copy;
     }
     program_.steps.push_back(std::move(step));
+    if (delivery) program_.steps.push_back(std::move(*delivery));
   }
 
   void note_use(const Operand& used, std::size_t step) {
@@ -221,7 +246,8 @@ class Placement {
     } else if (place.home == Home::Input || place.home == Home::Output) {
       const TensorInfo& all = (place.home == Home::Input ? program_.inputs : program_.outputs)[place.buffer];
       Port& port = (place.home == Home::Input ? program_.input_ports : program_.output_ports)[place.buffer];
-      if (used.info.shape != all.shape || !is_dense(all.shape, place.at.strides)) port.stand_in = 0;
+      if (used.info.shape != all.shape || !contiguous(used) || needs_contiguous(program_.steps[step]))
+        port.stand_in = 0;
     }
   }
 
