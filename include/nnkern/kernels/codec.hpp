@@ -9,6 +9,7 @@
 
 #include "nnkern/core/params.hpp"
 #include "nnkern/kernels/copy.hpp"
+#include "nnkern/simd/bytes.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -63,6 +64,11 @@ struct Block {
   F32 v[block_vectors];
 
   NNKERN_INLINE F32 operator[](int i) const { return v[i]; }
+
+  /// Unlike `=`, which g++ does in pieces that are too small to be read back at once.
+  NNKERN_INLINE void assign(const Block& other) {
+    unroll<block_vectors>([&](int i) NNKERN_LAMBDA { store(&v[i], other[i]); });
+  }
 };
 
 /// The block of `f(0)` to `f(3)`.
@@ -113,24 +119,16 @@ class Writer {
   static constexpr Index size = size_of(S);
 
   NNKERN_INLINE explicit Writer(const Format& format = {})
-      : lower_(format.lower),
-        upper_(format.upper),
-        zero_(S == Storage::Quant8 ? cast<I32>(splat<I16>(format.zero))
-                                   : splat<I32>(format.zero - format.flip)),
-        flip_(splat<U8>(format.flip)) {}
+      : lower_(format.lower), upper_(format.upper), zero_(splat<I32>(format.zero - format.flip)) {}
 
   NNKERN_INLINE void operator()(Byte* to, const Block& values) const {
-    if constexpr (in_steps(S)) {
-      const auto steps = [&](int i) NNKERN_LAMBDA {
-        const F32 x = clamped(values[i], lower_, upper_);
-        return round_to_int(G == Guard::Nan ? from_bits(to_bits(x) & is_number(x)) : x);
+    if constexpr (S == Storage::Quant16) {
+      const auto stored = [&](int i) NNKERN_LAMBDA {
+        const F32 x = G == Guard::Nan ? from_bits(to_bits(values[i]) & is_number(values[i])) : values[i];
+        return round_to_int(clamped(x, lower_, upper_)) + zero_;
       };
-      if constexpr (S == Storage::Quant8) {
-        store(to, narrow_to_u8(steps(0), steps(1), steps(2), steps(3), cast<I16>(zero_)) ^ flip_);
-      } else {
-        store(to, narrow_to_i16(steps(0) + zero_, steps(1) + zero_));
-        store(to + vector_bytes, narrow_to_i16(steps(2) + zero_, steps(3) + zero_));
-      }
+      store(to, narrow_to_i16(stored(0), stored(1)));
+      store(to + vector_bytes, narrow_to_i16(stored(2), stored(3)));
     } else {
       NNKERN_UNROLL
       for (int i = 0; i < block_vectors; ++i, to += lanes * size) {
@@ -144,6 +142,33 @@ class Writer {
   F32 lower_;
   F32 upper_;
   I32 zero_;
+};
+
+/// Bytes are clamped once they are narrow, a block at a time.
+template <Guard G>
+class Writer<Storage::Quant8, G> {
+ public:
+  static constexpr Index size = 1;
+
+  NNKERN_INLINE explicit Writer(const Format& format)
+      : zero_(splat<I16>(format.zero)),
+        lower_(splat<U8>(static_cast<std::int32_t>(format.lower) + format.zero)),
+        upper_(splat<U8>(static_cast<std::int32_t>(format.upper) + format.zero)),
+        flip_(splat<U8>(format.flip)) {}
+
+  NNKERN_INLINE void operator()(Byte* to, const Block& steps) const {
+    put(to, round_to_u8<G == Guard::Nan>(steps[0], steps[1], steps[2], steps[3], zero_));
+  }
+  NNKERN_INLINE void operator()(Byte* to, I32 a, I32 b, I32 c, I32 d) const {
+    put(to, narrow_to_u8(a, b, c, d, zero_));
+  }
+
+ private:
+  NNKERN_INLINE void put(Byte* to, U8 x) const { store(to, smaller(larger(x, lower_), upper_) ^ flip_); }
+
+  I16 zero_;
+  U8 lower_;
+  U8 upper_;
   U8 flip_;
 };
 

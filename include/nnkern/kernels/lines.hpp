@@ -11,6 +11,7 @@ namespace nnkern::detail::inline NNKERN_ISA {
 /// Float sums run for this many blocks and then go into doubles. That bounds their error, and keeps those
 /// of 8-bit steps and their squares exact, so that the order of summing cannot change a bit.
 inline constexpr Index piece_blocks = 64;
+inline constexpr Index most_batch = 8;
 
 struct Lines {
   using Axis = Nest<2>::Axis;
@@ -43,6 +44,8 @@ struct Lines {
     piece_length = along ? piece_blocks * block : piece_blocks;
     run_pieces = ceil_div(run.extent, piece_length);
     pieces = runs.count() * run_pieces;
+    if (along && pieces == 1 && run.stride[0] == size && length >= block)
+      batch = std::min(piece_length / round_up(length, block), most_batch);
   }
 
   /// For an output of x's shape.
@@ -73,6 +76,7 @@ struct Lines {
   Index piece_length = 0;
   Index run_pieces = 0;
   Index pieces = 0;
+  Index batch = 1;  ///< groups that need no staging and together fit into a piece
 };
 
 /// What kernels are told. Each gives `k` and `data` its own meaning.
@@ -124,6 +128,22 @@ class LineCursor {
     x_ = lines.x + base_[0] + first * lines.lines.stride[0];
     y = lines.y + base_[1] + first * lines.lines.stride[1];
     staged_ = -1;
+  }
+
+  /// As `next`, but takes up to `most` short lines at once, among which `visit` then moves. Doing each step
+  /// for all of them hides the latency of combining a line's lanes.
+  NNKERN_INLINE Index next_batch(Index most) {
+    next();
+    visited_ = 0;
+    const Index count = std::min({most, lines.batch, lines.groups - group_ + 1});
+    group_ += count - 1;
+    return count;
+  }
+
+  NNKERN_INLINE void visit(Index line) {
+    const Index distance = line - std::exchange(visited_, line);
+    x_ += distance * lines.lines.stride[0];
+    y += distance * lines.lines.stride[1];
   }
 
   NNKERN_INLINE Piece piece(Index index) {
@@ -182,8 +202,18 @@ class LineCursor {
   Nest<2>::Offsets base_{};
   const Byte* x_ = nullptr;
   Index staged_ = -1;
+  Index visited_ = 0;
   alignas(alignment) Byte buffer_[(piece_blocks + 1) * block * 4];
 };
+
+/// The block of `f(0)` to `f(3)`, which are all the same if it runs `along` one line.
+template <class F>
+NNKERN_INLINE Block by_line(bool along, const F& f) {
+  F32 v[block_vectors];  // g++ would choose between whole blocks in memory, and stall on reading them back
+  v[3] = v[2] = v[1] = v[0] = f(0);
+  if (!along) unroll<block_vectors - 1>([&](int i) NNKERN_LAMBDA { v[i + 1] = f(i + 1); });
+  return {{v[0], v[1], v[2], v[3]}};
+}
 
 /// The sum of each line of a group, in doubles.
 class Total {
@@ -213,9 +243,9 @@ class Total {
 
   /// Times `scale`, as floats, in the lanes of their lines.
   NNKERN_INLINE Block rounded(bool along, double scale = 1) const {
-    if (along) return make_block(F32(static_cast<float>(values_[0] * scale)));
     using Floats = Vector<float>;
-    return make_block([&](int i) NNKERN_LAMBDA {
+    return by_line(along, [&](int i) NNKERN_LAMBDA {
+      if (along) return F32(static_cast<float>(values_[0] * scale));
       Vector<double, 2 * vector_bytes> doubles;
       std::memcpy(&doubles, values_ + i * lanes, sizeof doubles);
       return from_bits(cast<I32>(__builtin_convertvector(doubles * scale, Floats)));
@@ -261,7 +291,8 @@ class Line : public LineCursor {
       scan(piece(index), [&](int i, F32 x, Index, auto keep)
                              NNKERN_LAMBDA { best.v[i] = f(best[i], keep(x, F32(neutral))); });
     }
-    return lines.along ? across_block(best, f) : best;
+    if (lines.along) best.v[0] = across_block(best, f)[0];
+    return by_line(lines.along, [&](int i) NNKERN_LAMBDA { return best[i]; });
   }
 
   /// Of the values, or of their squares.

@@ -13,7 +13,10 @@ struct MapRun {
   Byte* to;
   const Byte* from[map_operands - 1];
   Index step[map_operands - 1];  ///< bytes from one block to the next; 0 repeats a block
-  Index blocks;
+  Index blocks;                  ///< in a row
+  Index rows = 1;
+  Index to_stride = 0;  ///< bytes from one row to the next
+  Index stride[map_operands - 1] = {};
 };
 
 /// What kernels are told. Each gives `k` and `n` its own meaning.
@@ -28,21 +31,35 @@ struct MapArguments {
 
 using MapKernel = void (*)(const MapRun&, const MapArguments&);
 
+/// Calls `f(address of the output's block, and of each input's)`.
+template <int Inputs, class F>
+NNKERN_INLINE void for_each_block(const MapRun& run, Index to_step, const F& f) {
+  Index step[Inputs];
+  unroll<Inputs>([&](int k) NNKERN_LAMBDA { step[k] = run.step[k]; });
+  for (Index row = 0; row < run.rows; ++row) {
+    const Byte* from[Inputs];
+    unroll<Inputs>([&](int k) NNKERN_LAMBDA { from[k] = run.from[k] + row * run.stride[k]; });
+    Byte* to = run.to + row * run.to_stride;
+    for (Byte* const end = to + run.blocks * to_step; to != end; to += to_step) {
+      f(to, from);
+      unroll<Inputs>([&](int k) NNKERN_LAMBDA { from[k] += step[k]; });
+    }
+  }
+}
+
 /// Stores `f(vector number, address of each input's block...)` through `write`.
 template <int Inputs, class W, class F>
-NNKERN_INLINE void map_blocks(MapRun run, const W& write, const F& f) {
-  for (; run.blocks > 0; --run.blocks, run.to += block * W::size) {
-    write(run.to, make_block([&](int i) NNKERN_LAMBDA { return f(i, run.from); }));
-    NNKERN_UNROLL
-    for (int k = 0; k < Inputs; ++k) run.from[k] += run.step[k];
-  }
+NNKERN_INLINE void map_blocks(const MapRun& run, const W& write, const F& f) {
+  for_each_block<Inputs>(run, block * W::size, [&](Byte* to, const Byte* const* from) NNKERN_LAMBDA {
+    write(to, make_block([&](int i) NNKERN_LAMBDA { return f(i, from); }));
+  });
 }
 
 /// Stores `f(block of bytes)`, for one input.
 template <class F>
-NNKERN_INLINE void map_bytes(MapRun run, const F& f) {
-  for (; run.blocks > 0; --run.blocks, run.to += block, run.from[0] += run.step[0])
-    store(run.to, f(load<U8>(run.from[0])));
+NNKERN_INLINE void map_bytes(const MapRun& run, const F& f) {
+  for_each_block<1>(
+      run, block, [&](Byte* to, const Byte* const* from) NNKERN_LAMBDA { store(to, f(load<U8>(from[0]))); });
 }
 
 /// What a typed view holds, for as long as that lives.
@@ -111,46 +128,66 @@ class Map {
   struct Stage {
     Stage() {}  // NOLINT(modernize-use-equals-default): leaves the buffers uninitialised
     alignas(alignment) Byte buffer[map_operands][capacity * 4];
+    alignas(alignment) Byte ends[capacity * 4];
     const Byte* source[map_operands] = {};
     Index rows[map_operands] = {};
     Index columns[map_operands] = {};
   };
 
   void choose_tile(bool crossed, int workers) {
+    const Index columns = columns_.extent;
+    // So many rows are a whole number of blocks.
+    const Index whole = block / std::min(block, columns & -columns);
     bool direct = columns_.stride[0] == size_[0];
-    for (std::size_t k = 1; k < operands_; ++k) {
+    bool joins = whole * columns <= capacity && rows_.extent > whole;
+    bool scalars = false;  // one for each row
+    for (std::size_t k = 0; k < operands_; ++k) {
       direct = direct && (columns_.stride[k] == size_[k] || columns_.stride[k] == 0);
+      joins = joins &&
+              (rows_.stride[k] == 0 || (columns_.stride[k] != 0 && rows_.stride[k] == columns * size_[k]));
+      scalars = scalars || (columns_.stride[k] == 0 && rows_.stride[k] != 0);
     }
-    tile_rows_ = 1;
-    if (direct && columns_.extent > capacity / 4) {
-      tile_columns_ = workers > 1 ? 16 * capacity : columns_.extent;
+    if (direct && (joins || columns >= block)) {
+      period_ = joins ? whole : 1;
+      tile_columns_ = workers > 1 ? 16 * capacity : columns;
+      tile_rows_ = workers > 1 ? round_up(ceil_div(tile_columns_, columns), period_) : rows_.extent;
+      if (scalars || period_ != whole) tile_rows_ = std::min(tile_rows_, capacity / block);
       return;
     }
-    // Short rows run several at a time, as one list that is a whole number of blocks if it can be.
-    tile_columns_ =
-        std::min(columns_.extent, crossed ? capacity / std::min<Index>(rows_.extent, 32) : capacity);
+    // Other rows are staged several at a time, as one list that is a whole number of blocks if it can be.
+    tile_columns_ = std::min(columns, crossed ? capacity / std::min<Index>(rows_.extent, 32) : capacity);
     tile_rows_ = capacity / tile_columns_;
-    const Index whole = block / std::min(block, tile_columns_ & -tile_columns_);
-    if (tile_rows_ > whole) tile_rows_ -= tile_rows_ % whole;
+    if (tile_columns_ == columns && tile_rows_ > whole) tile_rows_ -= tile_rows_ % whole;
   }
 
   void tile(Stage& stage, const Offsets& at, Index row, Index column) const {
-    const Index rows = std::min(tile_rows_, rows_.extent - row);
     const Index columns = std::min(tile_columns_, columns_.extent - column);
-    const auto offset = [&](std::size_t k) {
-      return at[k] + row * rows_.stride[k] + column * columns_.stride[k];
-    };
+    for (const Index end = std::min(row + tile_rows_, rows_.extent); row < end;) {
+      const Index rows = period_ > 0 ? std::min(period_, end - row) : end - row;
+      const Index lists = columns < block && rows == 1 ? 1 : (end - row) / rows;
+      Offsets first = at;
+      for (std::size_t k = 0; k < operands_; ++k)
+        first[k] += row * rows_.stride[k] + column * columns_.stride[k];
+      run_lists(stage, first, lists, rows, columns);
+      row += lists * rows;
+    }
+  }
+
+  /// Each list is `rows` rows. If there are several lists, only broadcast inputs need staging.
+  void run_lists(Stage& stage, const Offsets& at, Index lists, Index rows, Index columns) const {
     const auto flat = [&](std::size_t k) {
       return columns_.stride[k] == size_[k] && (rows == 1 || rows_.stride[k] == columns * size_[k]);
     };
     MapRun run;
+    run.rows = lists;
     for (std::size_t k = 1; k < operands_; ++k) {
-      const Byte* from = data_[k] + offset(k);
+      const Byte* from = data_[k] + at[k];
       const bool scalar = columns_.stride[k] == 0 && (rows == 1 || rows_.stride[k] == 0);
-      run.step[k - 1] = scalar ? 0 : block * size_[k];
-      run.from[k - 1] = flat(k) ? from : stage.buffer[k];
-      const Index staged_rows = scalar ? 1 : rows;
+      const Index staged_rows = !scalar ? rows : rows_.stride[k] == 0 ? 1 : lists;
       const Index staged_columns = scalar ? block : columns;
+      run.step[k - 1] = scalar ? 0 : block * size_[k];
+      run.stride[k - 1] = scalar && staged_rows > 1 ? block * size_[k] : rows * rows_.stride[k];
+      run.from[k - 1] = flat(k) ? from : stage.buffer[k];
       if (flat(k) ||
           (stage.source[k] == from && stage.rows[k] >= staged_rows && stage.columns[k] == staged_columns)) {
         continue;
@@ -161,34 +198,42 @@ class Map {
       stage.rows[k] = staged_rows;
       stage.columns[k] = staged_columns;
     }
-    run.to = flat(0) ? to_ + offset(0) : stage.buffer[0];
-    list(run, rows * columns);
+    run.to = flat(0) ? to_ + at[0] : stage.buffer[0];
+    run.to_stride = rows * rows_.stride[0];
+    rows* columns < block ? run_short(run, rows * columns) : run_long(stage, run, rows * columns);
     if (flat(0)) return;
-    copy_grid({to_ + offset(0), rows_.stride[0], columns_.stride[0]},
+    copy_grid({to_ + at[0], rows_.stride[0], columns_.stride[0]},
               {stage.buffer[0], columns * size_[0], size_[0]}, rows, columns, size_[0]);
   }
 
-  void list(MapRun run, Index count) const {
+  /// A last block steps back over other elements. In place it goes first, while those are still there.
+  void run_long(Stage& stage, MapRun run, Index count) const {
     run.blocks = count / block;
+    if (count % block == 0) return kernel_(run, arguments_);
+    MapRun last = run;
+    last.blocks = 1;
+    for (std::size_t k = 1; k < operands_; ++k) last.from[k - 1] += run.step[k - 1] / block * (count - block);
+    const Grid to{run.to + (count - block) * size_[0], run.to_stride, size_[0]};
+    const Index bytes = block * size_[0];
+    last.to = in_place_ ? stage.ends : to.data;
+    if (in_place_) last.to_stride = bytes;
+    if (in_place_) kernel_(last, arguments_);
     kernel_(run, arguments_);
-    const Index tail = count % block;
-    if (tail == 0) return;
-    // The last block steps back over finished elements, unless they are gone or too few.
-    const bool overlap = run.blocks > 0 && !in_place_;
-    const Index first = count - (overlap ? block : tail);
+    in_place_ ? copy_rows(to, {stage.ends, bytes, size_[0]}, run.rows, bytes) : kernel_(last, arguments_);
+  }
+
+  /// One list of less than a block.
+  void run_short(MapRun run, Index count) const {
     alignas(alignment) Byte padded[map_operands][block * 4];
     for (std::size_t k = 1; k < operands_; ++k) {
       if (run.step[k - 1] == 0) continue;
-      run.from[k - 1] += first * size_[k];
-      if (overlap) continue;
       std::memset(padded[k], 0, sizeof padded[k]);
-      copy_bytes(padded[k], std::exchange(run.from[k - 1], padded[k]), tail * size_[k]);
+      copy_bytes(padded[k], std::exchange(run.from[k - 1], padded[k]), count * size_[k]);
     }
-    Byte* to = run.to + first * size_[0];
-    run.to = overlap ? to : padded[0];
+    Byte* const to = std::exchange(run.to, padded[0]);
     run.blocks = 1;
     kernel_(run, arguments_);
-    if (!overlap) copy_bytes(to, padded[0], tail * size_[0]);
+    copy_bytes(to, padded[0], count * size_[0]);
   }
 
   MapKernel kernel_;
@@ -202,6 +247,7 @@ class Map {
   Nest<map_operands> outer_;
   Nest<map_operands>::Axis rows_{};
   Nest<map_operands>::Axis columns_{};
+  Index period_ = 0;  ///< rows in a list, if the kernel itself walks from one list to the next
   Index tile_rows_ = 1;
   Index tile_columns_ = 1;
 };

@@ -54,6 +54,27 @@ NNKERN_INLINE F32 exp_of_negative(F32 x) {
   return Exponential<S>(at_least(x, F32(-88))).value();
 }
 
+/// `2^x = whole * (1 + r * slope)`, within 2e-7 or, if `Rough`, 3e-6. At -127 it is zero. That takes two
+/// multiplies fewer than `Exponential`, for callers that have to scale x anyway.
+template <Storage S, bool Rough = false>
+struct PowerOfTwo {
+  NNKERN_INLINE explicit PowerOfTwo(F32 x) {
+    const F32 shifter(0x1.8p23F + 127);
+    const F32 shifted = settled(x + shifter);
+    whole = Exponential<S>::power(cast<U32>(to_bits(shifted)));
+    r = x - settled(shifted - shifter);
+    slope = Rough
+                ? polynomial<S>(r, 0.693124175F, 0.240240991F, 0.0559064671F, 0.00958286971F)
+                : polynomial<S>(r, 0.693147123F, 0.240223512F, 0.0555050038F, 0.00966625009F, 0.00133335474F);
+  }
+
+  NNKERN_INLINE F32 value() const { return times<S>(whole, times_plus<S>(r, slope, F32(1))); }
+
+  F32 whole;
+  F32 r;
+  F32 slope;
+};
+
 template <Storage S>
 NNKERN_INLINE F32 exp_of(F32 x) {
   // Two factors make the power, so that it reaches the subnormals and the largest floats.
@@ -68,10 +89,11 @@ NNKERN_INLINE F32 logistic(F32 numerator, F32 minus_x) {
   return divide(numerator, F32(1) + Exponential<S>(clamped(minus_x, F32(-80), F32(88.7F))).value());
 }
 
-/// `tanh(x / 2)`.
+/// `tanh(x * ln(2) / 2)`.
 template <Storage S>
-NNKERN_INLINE F32 tanh_of_half(F32 x) {
-  const F32 grown = Exponential<S>(clamped(x, F32(-20), F32(20))).minus_one();
+NNKERN_INLINE F32 tanh_of_bits(F32 x) {
+  const PowerOfTwo<S> e(clamped(x, F32(-30), F32(30)));
+  const F32 grown = times_plus<S>(e.whole * e.r, e.slope, e.whole - F32(1));
   return divide(grown, grown + F32(2));
 }
 

@@ -16,11 +16,25 @@ NNKERN_KERNEL void rescale_kernel(const MapRun& run, const MapArguments& argumen
   });
 }
 
+/// For bytes whose steps stay the same, but for the clamp.
+NNKERN_KERNEL inline void clamp_bytes(const MapRun& run, const MapArguments& arguments) {
+  const Format& y = arguments.y;
+  const U8 flip_x = splat<U8>(arguments.a.flip);
+  const U8 flip_y = splat<U8>(y.flip);
+  const U8 lower = splat<U8>(static_cast<std::int32_t>(y.lower) + y.zero);
+  const U8 upper = splat<U8>(static_cast<std::int32_t>(y.upper) + y.zero);
+  map_bytes(run, [&](U8 x) NNKERN_LAMBDA { return smaller(larger(x ^ flip_x, lower), upper) ^ flip_y; });
+}
+
 /// The clamp counts only for a quantised y.
 template <Storage From, Storage To>
 void rescale(const AnyConstView& x, const AnyView& y, const ContextRef& context, const Clamp& clamp = {}) {
   MapArguments arguments{Format(y, clamp), Format(x)};
   arguments.k[0] = factor(arguments.a.scale / arguments.y.scale);
+  if constexpr (From == Storage::Quant8 && To == From) {
+    if (arguments.k[0] == 1 && arguments.a.zero == arguments.y.zero)
+      return map(y, {&x}, clamp_bytes, arguments, context, 2);
+  }
   map(y, {&x}, rescale_kernel<From, To>, arguments, context, 6);
 }
 

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "nnkern/core/view.hpp"
-#include "nnkern/kernels/map.hpp"
 #include "nnkern/kernels/math.hpp"
+#include "nnkern/kernels/rescale.hpp"
 #include "nnkern/spec/activation.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -25,7 +25,7 @@ NNKERN_INLINE F32 activate(F32 x, F32 a, F32 b) {
   if constexpr (F == Gelu) return x * normal_probability<S>(x);
   if constexpr (F == GeluTanh) return logistic<S>(x, x * polynomial<S>(x * x, -1.59576912F, -0.0713548163F));
   if constexpr (F == Sigmoid) return logistic<S>(F32(1), negated(x));
-  if constexpr (F == Tanh) return a * tanh_of_half<S>((b + b) * x);
+  if constexpr (F == Tanh) return a * tanh_of_bits<S>(b * F32(2.88539008F) * x);
   if constexpr (F == Linear) return times_plus<S>(a, x, b);
   if constexpr (F == SoftRelu)
     return at_least(x, zero) + log_of_one_plus<S>(exp_of_negative<S>(negated(magnitude(x))));
@@ -59,15 +59,6 @@ NNKERN_KERNEL inline void look_up_bytes(const MapRun& run, const MapArguments& a
   map_bytes(run, [&](U8 x) NNKERN_LAMBDA { return table(x); });
 }
 
-/// Keeps bytes within the clamp of y, whose quantisation they have.
-NNKERN_KERNEL inline void clamp_bytes(const MapRun& run, const MapArguments& arguments) {
-  const Format& y = arguments.y;
-  const U8 flip = splat<U8>(y.flip);
-  const U8 lower = splat<U8>(static_cast<std::int32_t>(y.lower) + y.zero);
-  const U8 upper = splat<U8>(static_cast<std::int32_t>(y.upper) + y.zero);
-  map_bytes(run, [&](U8 x) NNKERN_LAMBDA { return smaller(larger(x ^ flip, lower), upper) ^ flip; });
-}
-
 /// A function of one 8-bit value is a table, which `kernel` fills unless that is more work than the job.
 inline void map_by_table(const AnyView& y, const AnyConstView& x, MapKernel kernel, MapArguments arguments,
                          const ContextRef& context) {
@@ -93,7 +84,7 @@ Result<> run_activation(const AnyConstView& x, const AnyView& y, const Activatio
     map(y, {&x}, kernel, arguments, context);
   } else if (params.function <= Activation::BoundedRelu && x.quantization() == y.quantization()) {
     const Clamp clamp = params.function == Activation::Relu ? Clamp{.lower = 0} : Clamp{b, a};
-    map(y, {&x}, clamp_bytes, {Format(y, clamp)}, context, 2);
+    map(y, {&x}, clamp_bytes, {Format(y, clamp), Format(x)}, context, 2);
   } else {
     map_by_table(y, x, kernel, arguments, context);
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "nnkern/core/view.hpp"
-#include "nnkern/kernels/map.hpp"
+#include "nnkern/kernels/fixed_point.hpp"
 #include "nnkern/spec/elementwise.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -31,8 +31,23 @@ NNKERN_KERNEL void arithmetic_kernel(const MapRun& run, const MapArguments& argu
   });
 }
 
-/// `kernels` are those without and with a clamp.
-inline Result<> run_arithmetic(const char* name, Arithmetic op, const std::array<MapKernel, 2>& kernels,
+struct ArithmeticKernels {
+  MapKernel plain;
+  MapKernel clamped;
+  MapKernel fixed_sum = nullptr;
+};
+
+/// Sets up `fixed_sum_kernel`, unless the gains are too large, or so round that exact ties are common.
+inline bool plan_fixed_sum(double gain_a, double gain_b, MapArguments& arguments) {
+  if (!fits_fixed_point(std::abs(gain_a) + std::abs(gain_b), 0)) return false;
+  const std::int32_t a = to_fixed_point(gain_a);
+  const std::int32_t b = to_fixed_point(gain_b);
+  if ((a | b) % (1 << fraction_bits) != 0 && (a | b) % (1 << (fraction_bits - 8)) == 0) return false;
+  arguments.n = {a, b, less_zero_point(less_zero_point(to_fixed_point(0.5), a, arguments.a), b, arguments.b)};
+  return true;
+}
+
+inline Result<> run_arithmetic(const char* name, Arithmetic op, const ArithmeticKernels& kernels,
                                const AnyConstView& a, const AnyConstView& b, const AnyView& y,
                                const ArithmeticParams& params, const ContextRef& context) {
   using enum Arithmetic;
@@ -49,7 +64,11 @@ inline Result<> run_arithmetic(const char* name, Arithmetic op, const std::array
   arguments.k = {factor(second / first), factor(unit / arguments.y.scale)};
   if (op == Sub || op == SquaredDifference) arguments.k[0] = -arguments.k[0];
   if (op == Sub && swap) arguments.k[1] = -arguments.k[1];
-  map(y, {swap ? &b : &a, swap ? &a : &b}, kernels[params.clamp == Clamp{} ? 0 : 1], arguments, context);
+  MapKernel kernel = params.clamp == Clamp{} ? kernels.plain : kernels.clamped;
+  const double gain = arguments.k[1];
+  if (kernels.fixed_sum != nullptr && plan_fixed_sum(gain, gain * arguments.k[0], arguments))
+    kernel = kernels.fixed_sum;
+  map(y, {swap ? &b : &a, swap ? &a : &b}, kernel, arguments, context);
   return {};
 }
 
@@ -60,8 +79,10 @@ Result<> arithmetic(const char* name, const ConstView<D>& a, const ConstView<D>&
   constexpr Arithmetic op = in_steps(s) && Op == Arithmetic::Sub ? Arithmetic::Add : Op;
   constexpr Guard plain = in_steps(s) && Op == Arithmetic::Div ? Guard::Nan : Guard::Range;
   constexpr Guard clamped = in_steps(s) ? plain : Guard::Clamp;
-  return run_arithmetic(name, Op, {arithmetic_kernel<s, op, plain>, arithmetic_kernel<s, op, clamped>}, a, b,
-                        y, params, context);
+  ArithmeticKernels kernels{arithmetic_kernel<s, op, plain>, arithmetic_kernel<s, op, clamped>};
+  if constexpr (s == Storage::Quant8 && op == Arithmetic::Add)
+    kernels.fixed_sum = fixed_sum_kernel<Element<D>>;
+  return run_arithmetic(name, Op, kernels, a, b, y, params, context);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -13,7 +13,7 @@ inline Index batch_norm_bytes(Index channels) {
   return carver.size();
 }
 
-inline Result<> run_batch_norm(MapKernel kernel, Layout layout, const AnyConstView& x,
+inline Result<> run_batch_norm(const AffineKernels& kernels, Layout layout, const AnyConstView& x,
                                const AnyConstView& mean, const AnyConstView& variance,
                                const AnyConstView& gamma, const AnyConstView& beta, const AnyView& y,
                                const BatchNormParams& params, const ContextRef& context) {
@@ -32,7 +32,7 @@ inline Result<> run_batch_norm(MapKernel kernel, Layout layout, const AnyConstVi
         coefficient_at(gamma, c) * ratio / std::sqrt(coefficient_at(variance, c) + params.epsilon);
     affines.set(c, {coefficient_at(mean, c) / x_scale, gain, coefficient_at(beta, c) / y_scale});
   }
-  affines.apply(kernel, layout, x, y, context);
+  affines.apply(kernels, layout, x, y, context);
   return {};
 }
 
@@ -47,7 +47,7 @@ Result<> batch_norm(const ConstView<D>& x, const AnyConstView& mean, const AnyCo
                     const AnyConstView& gamma, const AnyConstView& beta, const View<D>& y,
                     const BatchNormParams& params = {}, detail::ContextRef context = {}) {
   using namespace detail;
-  return run_batch_norm(affine_kernel<storage_of(D)>, L, x, mean, variance, gamma, beta, y, params, context);
+  return run_batch_norm(affine_kernels<D>, L, x, mean, variance, gamma, beta, y, params, context);
 }
 
 template <Layout L>

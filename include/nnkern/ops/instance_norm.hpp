@@ -44,7 +44,7 @@ struct InstanceNormPlan {
   Index parts = 1;
 };
 
-inline Result<> run_instance_norm(LineKernel moments_kernel, MapKernel kernel, Layout layout,
+inline Result<> run_instance_norm(LineKernel moments_kernel, const AffineKernels& kernels, Layout layout,
                                   const AnyConstView& x, const AnyConstView& gamma, const AnyConstView& beta,
                                   const AnyView& y, const InstanceNormParams& params,
                                   const ContextRef& context) {
@@ -75,7 +75,7 @@ inline Result<> run_instance_norm(LineKernel moments_kernel, MapKernel kernel, L
       affines.set(c, {all.mean(), gain / arguments.y.scale,
                       coefficient_at(beta, c, params.beta) / arguments.y.scale});
     }
-    affines.apply(kernel, layout, image, y.slice(0, n, n + 1), context);
+    affines.apply(kernels, layout, image, y.slice(0, n, n + 1), context);
   }
   return {};
 }
@@ -91,8 +91,8 @@ Result<> instance_norm(const ConstView<D>& x, const AnyConstView& gamma, const A
                        const View<D>& y, const InstanceNormParams& params = {},
                        detail::ContextRef context = {}) {
   using namespace detail;
-  constexpr Storage s = storage_of(D);
-  return run_instance_norm(moments_lines<s>, affine_kernel<s>, L, x, gamma, beta, y, params, context);
+  return run_instance_norm(moments_lines<storage_of(D)>, affine_kernels<D>, L, x, gamma, beta, y, params,
+                           context);
 }
 
 template <Layout L, DataType D>

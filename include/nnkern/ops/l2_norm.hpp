@@ -15,14 +15,21 @@ NNKERN_KERNEL void l2_norm_lines(const Lines& lines, Index begin, Index end, con
   const F32 to_steps(factor(1 / arguments.y.scale));
   const auto gain = [&](F32 sum)
                         NNKERN_LAMBDA { return divide(to_steps, square_root(at_least(sum, least))); };
-  for (Line<S> line(lines, begin, arguments.x); begin < end; ++begin) {
-    line.next();
-    Total total;
-    line.template sum<true>(total);
-    const Block sums = total.rounded(lines.along);
-    const Block gains = lines.along ? make_block(gain(sums[0]))
-                                    : make_block([&](int i) NNKERN_LAMBDA { return gain(sums[i]); });
-    line.transform(write, [&](int i, F32 x, Index) NNKERN_LAMBDA { return x * gains[i]; });
+  Index count = 0;
+  for (Line<S> line(lines, begin, arguments.x); begin < end; begin += count) {
+    count = line.next_batch(end - begin);
+    Block gains[most_batch];
+    for (Index k = 0; k < count; ++k) {
+      line.visit(k);
+      Total total;
+      line.template sum<true>(total);
+      const Block sums = total.rounded(lines.along);
+      gains[k].assign(by_line(lines.along, [&](int i) NNKERN_LAMBDA { return gain(sums[i]); }));
+    }
+    for (Index k = 0; k < count; ++k) {
+      line.visit(k);
+      line.transform(write, [&](int i, F32 x, Index) NNKERN_LAMBDA { return x * gains[k][i]; });
+    }
   }
 }
 

@@ -27,12 +27,12 @@ NNKERN_KERNEL void layer_norm_lines(const Lines& lines, Index begin, Index end,
       values[1][k] = affine.gain;
       values[2][k] = affine.shift;
     });
-    const auto by_line = [&](const float* v) NNKERN_LAMBDA {
+    const auto spread = [&](const float* v) NNKERN_LAMBDA {
       return make_block([&](int i) NNKERN_LAMBDA { return along ? F32(v[0]) : load<F32>(v + i * lanes); });
     };
-    const Block pivot = by_line(values[0]);
-    const Block gain = by_line(values[1]);
-    const Block shift = by_line(values[2]);
+    const Block pivot = spread(values[0]);
+    const Block gain = spread(values[1]);
+    const Block shift = spread(values[2]);
     const auto normalize = [&](const auto& finish) NNKERN_LAMBDA {
       line.transform(write, [&](int i, F32 x, Index at) NNKERN_LAMBDA {
         return scaled<S>(finish(times_plus<S>(x - pivot[i], gain[i], shift[i]), at, i * lanes), to_steps);

@@ -1,6 +1,8 @@
 // softmax and log_softmax.
 #pragma once
 
+#include <numbers>
+
 #include "nnkern/core/view.hpp"
 #include "nnkern/kernels/lines.hpp"
 #include "nnkern/kernels/math.hpp"
@@ -32,9 +34,8 @@ NNKERN_INLINE Block sum_of_fractions(Line<S>& line, const F& term) {
     if constexpr (S == Storage::Quant8) fine.add(low, along, index == 0);
   }
   const Block sums = coarse.rounded(along);
-  if constexpr (S != Storage::Quant8) return sums;
-  const Block rest = fine.rounded(along);
-  return make_block([&](int i) NNKERN_LAMBDA { return sums[i] + rest[i]; });
+  const Block rest = S == Storage::Quant8 ? fine.rounded(along) : sums;
+  return make_block([&](int i) NNKERN_LAMBDA { return S == Storage::Quant8 ? sums[i] + rest[i] : sums[i]; });
 }
 
 /// `k[0]` is beta times x's scale.
@@ -42,33 +43,54 @@ template <Storage S, bool Log>
 NNKERN_KERNEL void softmax_lines(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
   const Writer<S> write(arguments.y);
   const F32 beta(factor(arguments.k[0]));
+  const F32 beta_in_bits(factor(arguments.k[0] * std::numbers::log2e));
+  const auto weight = [&](F32 x, F32 top) NNKERN_LAMBDA {
+    return PowerOfTwo<S, (S == Storage::Quant8 && !Log)>(at_least(times<S>(x - top, beta_in_bits), F32(-127)))
+        .value();
+  };
   const F32 to_steps(factor(1 / arguments.y.scale));
   // A line of one piece keeps its exponentials; a longer one computes them again.
   alignas(alignment) float kept[(piece_blocks + 1) * block];
   const Index pitch = lines.along ? 1 : block;
-  const auto slot = [&](int i, Index at) NNKERN_LAMBDA { return kept + block + at * pitch + i * lanes; };
-  for (Line<S> line(lines, begin, arguments.x); begin < end; ++begin) {
-    line.next();
-    // A NaN that is lost here comes back in the sum.
-    const Block top = line.extreme(-infinity, [](F32 a, F32 b) NNKERN_LAMBDA { return at_least(a, b); });
-    const auto exponent = [&](int i, F32 x) NNKERN_LAMBDA { return times<S>(x - top[i], beta); };
-    const Block sums = sum_of_fractions(line, [&](int i, F32 x, Index at) NNKERN_LAMBDA {
-      const F32 e = exp_of_negative<S>(exponent(i, x));
-      if constexpr (!Log) store(slot(i, at), e);
-      return e;
-    });
-    const auto per_line = [&](F32 sum) NNKERN_LAMBDA { return Log ? log_of<S>(sum) : divide(to_steps, sum); };
-    const Block c = lines.along ? make_block(per_line(sums[0]))
-                                : make_block([&](int i) NNKERN_LAMBDA { return per_line(sums[i]); });
-    if constexpr (Log) {
-      line.transform(write, [&](int i, F32 x, Index)
-                                NNKERN_LAMBDA { return scaled<S>(exponent(i, x) - c[i], to_steps); });
-    } else if (lines.pieces == 1) {
-      line.transform(write,
-                     [&](int i, F32, Index at) NNKERN_LAMBDA { return load<F32>(slot(i, at)) * c[i]; });
-    } else {
-      line.transform(write, [&](int i, F32 x, Index)
-                                NNKERN_LAMBDA { return exp_of_negative<S>(exponent(i, x)) * c[i]; });
+  Index count = 0;
+  for (Line<S> line(lines, begin, arguments.x); begin < end; begin += count) {
+    count = line.next_batch(end - begin);
+    Block tops[most_batch];
+    Block factors[most_batch];
+    const auto kept_of = [&](Index k)
+                             NNKERN_LAMBDA { return kept + block + k * round_up(lines.length, block); };
+    for (Index k = 0; k < count; ++k) {
+      line.visit(k);
+      // A NaN that is lost here comes back in the sum.
+      tops[k].assign(line.extreme(-infinity, [](F32 a, F32 b) NNKERN_LAMBDA { return at_least(a, b); }));
+    }
+    for (Index k = 0; k < count; ++k) {
+      line.visit(k);
+      float* const own = kept_of(k);
+      const Block sums = sum_of_fractions(line, [&](int i, F32 x, Index at) NNKERN_LAMBDA {
+        const F32 e = weight(x, tops[k][i]);
+        if constexpr (!Log) store(own + at * pitch + i * lanes, e);
+        return e;
+      });
+      factors[k].assign(by_line(lines.along, [&](int i) NNKERN_LAMBDA {
+        return Log ? log_of<S>(sums[i]) : divide(to_steps, sums[i]);
+      }));
+    }
+    for (Index k = 0; k < count; ++k) {
+      line.visit(k);
+      const float* const own = kept_of(k);
+      const Block c = make_block([&](int i) NNKERN_LAMBDA { return factors[k][i]; });
+      if constexpr (Log) {
+        line.transform(write, [&](int i, F32 x, Index) NNKERN_LAMBDA {
+          return scaled<S>(times<S>(x - tops[k][i], beta) - c[i], to_steps);
+        });
+      } else if (lines.pieces == 1) {
+        line.transform(write, [&](int i, F32, Index at)
+                                  NNKERN_LAMBDA { return load<F32>(own + at * pitch + i * lanes) * c[i]; });
+      } else {
+        line.transform(write,
+                       [&](int i, F32 x, Index) NNKERN_LAMBDA { return weight(x, tops[k][i]) * c[i]; });
+      }
     }
   }
 }

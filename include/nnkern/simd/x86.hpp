@@ -47,6 +47,9 @@ NNKERN_INLINE __m128i load_half(const void* from) {
 NNKERN_INLINE I32 load_u8_as_i32(const void* from) {
   return cast<I32>(NNKERN_MM(cvtepu8_epi32)(load_quarter(from)));
 }
+NNKERN_INLINE I32 load_i8_as_i32(const void* from) {
+  return cast<I32>(NNKERN_MM(cvtepi8_epi32)(load_quarter(from)));
+}
 NNKERN_INLINE I32 load_u16_as_i32(const void* from) {
   return cast<I32>(NNKERN_MM(cvtepu16_epi32)(load_half(from)));
 }
@@ -93,6 +96,13 @@ NNKERN_INLINE U8 narrow_to_u8(I32 a, I32 b, I32 c, I32 d, I16 offset) {
 #else
   return cast<U8>(packed);
 #endif
+}
+
+/// Whether a value is -32768 or less. The packs are those of `narrow_to_u8`, so compilers do them once.
+NNKERN_INLINE bool any_lowest_i16(I32 a, I32 b, I32 c, I32 d) {
+  const Register least =
+      NNKERN_MM(min_epi16)(NNKERN_MM(packs_epi32)(raw(a), raw(b)), NNKERN_MM(packs_epi32)(raw(c), raw(d)));
+  return NNKERN_MM(movemask_epi8)(raw(cast<I16>(least) == INT16_MIN)) != 0;
 }
 
 NNKERN_INLINE I32 dot_pairs(I16 a, I16 b) { return cast<I32>(NNKERN_MM(madd_epi16)(raw(a), raw(b))); }
