@@ -128,6 +128,7 @@ NNKERN_IMAGE_TEST(ValueTypes, "conv2d with few output channels or narrow groups"
     const Index groups = trial.pick<Index>({4, 7, 8, 9});
     const Conv2dParams params{.stride = trial.between(1, 2), .padding = 1, .groups = groups};
     check_conv(trial, {1, width * groups, 5, 9}, width * groups, 3, params);
+    check_conv(trial, {1, width * 12, 13, 11}, width * 12, 3, {.padding = 1, .groups = 12}, Form::Prepared);
     check_conv(trial, {1, width * groups, 3, 7}, trial.edge(8) * groups, 1, {.groups = groups});
   }
 }
@@ -143,6 +144,22 @@ NNKERN_IMAGE_TEST(ValueTypes, "depthwise_conv2d 3x3 and 5x5 at strides 1 and 2",
                         params);
       }
     }
+  }
+}
+
+NNKERN_IMAGE_TEST(ValueTypes, "depthwise_conv2d with a dilation, by phases", "[depthwise_conv2d]") {
+  for (int i = 0; i < 8; ++i) {
+    const Size2d window{trial.between(1, 5), trial.pick<Index>({3, 5})};
+    const Size2d dilation = trial.size2d(1, 4);
+    const Index above = (window.height - 1) / 2 * dilation.height;
+    const Index beside = window.width / 2 * dilation.width;
+    const Padding padding{trial.between(0, above), above, trial.between(0, beside),
+                          trial.pick({Index{0}, beside})};
+    const Image size{trial.between(1, 2), trial.between(8, 35),
+                     (window.height + 1) * dilation.height + trial.between(0, 3),
+                     (window.width + 4) * dilation.width + trial.between(0, 9)};
+    const Size2d stride{dilation.height == 1 ? 2 : 1, dilation.width == 1 ? 2 : 1};
+    check_depthwise(trial, size, window, {stride, dilation, padding, 1, trial.clamp()});
   }
 }
 

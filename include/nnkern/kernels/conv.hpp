@@ -16,14 +16,15 @@ struct ConvJob {
   Index joined_width = 0;  ///< the width that y had, if its rows were joined
 };
 
-/// Makes outputs of rows of sums, whose first is for `channel`. `spare` has room for them, if the channels
-/// of y are not contiguous.
+/// Makes outputs of rows of sums, whose first is for `channel`. `spare` has room for them.
 inline void finish_sums(const Filter& filter, Rows rows, Index channel, const Image& y, Byte* spare,
                         Index fold = 1) {
   const Grid to{rows.to, rows.to_stride, y.channel_stride};
   const Engine& engine = filter.engine;
   if (engine.encode != nullptr) {
-    if (y.channel_stride != y.size || fold > 1) {
+    // Short rows with gaps would each be padded to a block, so they are converted as one list instead.
+    const bool few = rows.length < block && rows.to_stride != rows.length * y.size;
+    if (y.channel_stride != y.size || fold > 1 || few) {
       rows.to = spare;
       rows.to_stride = rows.length * y.size;
     }
@@ -124,10 +125,19 @@ class ConvWorker {
   /// The weights' zero point times the sum of each pixel's window.
   void find_terms(Index pixels) const {
     const Byte* zeros = filter_.bias + 4 * filter_.groups * filter_.outputs;
-    multiply(tiles_,
-             {input_, scratch_.pixels, pixels, scratch_.taps, filter_.steps, filter_.words,
-              filter_.term_weights, 0, 0, zeros, scratch_.terms, term_bytes},
-             nr / 2, false);
+    const TileJob job{input_,
+                      scratch_.pixels,
+                      pixels,
+                      scratch_.taps,
+                      filter_.steps,
+                      filter_.words,
+                      filter_.term_weights,
+                      0,
+                      0,
+                      zeros,
+                      scratch_.terms,
+                      term_bytes};
+    tiles_.terms != nullptr ? tiles_.terms(job) : multiply(tiles_, job, nr / 2, false);
   }
 
   void compute(Index n, Interval rows, Interval columns, Interval channels) const {
@@ -181,7 +191,8 @@ class ConvWorker {
             job.rows = round_up(left / 2, tall);
           Byte* to = y.at(n, row, columns.begin, part.channel) + at * y.pixel_stride;
           job.sums = in_place ? to : scratch_.sums;
-          job.sums_stride = in_place ? y.pixel_stride : part.padded * 4;
+          job.sums_stride =
+              in_place ? y.pixel_stride : (part.compact || filter_.wide ? part.padded : part.channels) * 4;
           filter_.wide ? multiply_wide(job, part) : multiply(tiles_, job, part.channels, part.compact);
           if (in_place) continue;
           finish_sums(filter_, {to, y.pixel_stride, job.sums, job.sums_stride, job.rows, part.channels},
@@ -202,6 +213,16 @@ class ConvWorker {
 
   /// Sums as many products at a time as int32 holds, adds those up in int64, and leaves scaled floats.
   void multiply_wide(const TileJob& job, const Part& part) const {
+    if (filter_.limbs == 2 && job.tap_count * job.words <= filter_.safe_words) {
+      TileJob upper = job;
+      upper.weights = part.weights[1];
+      upper.weight_zero = filter_.limb_format[1].zero;
+      upper.sums = scratch_.totals;
+      multiply(tiles_, job, part.channels, part.compact);
+      multiply(tiles_, upper, part.channels, part.compact);
+      return engine_.join(job.sums, upper.sums, job.rows, part.padded, filter_.wide_bias + part.channel,
+                          filter_.multipliers + part.channel);
+    }
     const Index row_bytes = part.padded * 8;
     copy_rows({scratch_.totals, row_bytes, 8},
               {reinterpret_cast<const Byte*>(filter_.wide_bias + part.channel), 0, 8}, job.rows, row_bytes);

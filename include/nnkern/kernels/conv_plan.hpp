@@ -67,11 +67,11 @@ struct ConvPlan {
       shrink();
     }
 
-    // A step of a tile takes about a cycle for 16 sums, and reading the weights costs as much as 6 pixels.
+    // A step of a tile takes about a cycle for a panel, and reading the weights costs as much as 6 pixels.
     const Index pixels = batch * height * width;
     const Index work = size_product({size_sum(pixels, 6), filter.groups, filter.outputs, filter.limbs,
                                      filter.steps * filter.words + 4}) /
-                       (tiles.depthwise ? 12 : 16);
+                       (tiles.depthwise ? 12 : std::max<Index>(nr, 16));
     workers = workers_for(threads, work);
     // Each cut of the pixels reads the weights again, and each cut of the channels the input.
     while (workers > 1 && count() < Index{6} * workers) {

@@ -2,8 +2,8 @@
 // how sums become outputs. The packer and the driver see only this table.
 #pragma once
 
-#include "nnkern/kernels/codec.hpp"
 #include "nnkern/kernels/tile.hpp"
+#include "nnkern/kernels/totals.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -15,10 +15,8 @@ NNKERN_KERNEL inline void widen_bytes(const Rows& rows, const Format& format) {
                          NNKERN_LAMBDA { store(to, (load_u8_as_i16(from) ^ flip) - zero); };
   const Rows all = joined(rows, 2, 1);
   if (all.length < block) return sweep<block / 2, 2, 1>(all, widen);
-  sweep<block, 2, 1>(all, [&](Byte* to, const Byte* from, Index) NNKERN_LAMBDA {
-    widen(to, from, 0);
-    widen(to + vector_bytes, from + block / 2, 0);
-  });
+  sweep<block, 2, 1>(all, [own = format](Byte* to, const Byte* from, Index)
+                              NNKERN_LAMBDA { ShortPolicy::widen(to, from, own.flip, own.zero); });
 }
 
 /// Between signed and unsigned bytes.
@@ -44,13 +42,13 @@ NNKERN_KERNEL void requantize_rows(const Rows& rows, Multipliers multipliers, In
   const auto upper = splat<Stored>(static_cast<std::int32_t>(format.upper) + zero);
   const U8 flip = splat<U8>(format.flip);
   const auto convert = [&](Byte* to, const Byte* from, const float* scale) NNKERN_LAMBDA {
-    const auto steps = [&](int i) NNKERN_LAMBDA {
-      return round_to_int(to_float(load<I32>(from + i * vector_bytes)) * load<F32>(scale + i * lanes));
-    };
     const auto bounded = [&](Stored x) NNKERN_LAMBDA { return smaller(larger(x, lower), upper); };
     if constexpr (S == Storage::Quant8) {
-      store(to, bounded(narrow_to_u8(steps(0), steps(1), steps(2), steps(3), splat<I16>(zero))) ^ flip);
+      store(to, bounded(scale_to_u8(from, scale, splat<I16>(zero))) ^ flip);
     } else {
+      const auto steps = [&](int i) NNKERN_LAMBDA {
+        return round_to_int(to_float(load<I32>(from + i * vector_bytes)) * load<F32>(scale + i * lanes));
+      };
       store(to, bounded(narrow_to_i16(steps(0) + zero, steps(1) + zero)));
       store(to + vector_bytes, bounded(narrow_to_i16(steps(2) + zero, steps(3) + zero)));
     }
@@ -58,6 +56,12 @@ NNKERN_KERNEL void requantize_rows(const Rows& rows, Multipliers multipliers, In
   // Dense pixels are one list, in which the channels come round again. Few channels then fill blocks.
   const Rows all = joined(rows, size_of(S), 4);
   Rows rest = rows;
+  float repeated[2 * block];
+  if (rows.length < block && rows.length != multipliers.channels && rows.count > all.count) {
+    for (Index i = 0; i < 2 * block; ++i)
+      repeated[i] = i < rows.length ? multipliers.values[first + i] : repeated[i - rows.length];
+    multipliers = {repeated, rows.length};
+  }
   if (const Index period = multipliers.channels; all.count == 1 && rows.length == period) {
     const Index advance = block % period;
     Index channel = 0;
@@ -75,31 +79,13 @@ NNKERN_KERNEL void requantize_rows(const Rows& rows, Multipliers multipliers, In
       rest, [&](Byte* to, const Byte* from, Index at) NNKERN_LAMBDA { convert(to, from, scales + at); });
 }
 
-/// For sums beyond 32 bits: `totals += sums << shift`, over whole vectors.
-NNKERN_KERNEL inline void add_to_totals(Byte* totals, const Byte* sums, Index count, int shift) {
-  for (Index at = 0; at < count; at += lanes / 2) {
-    const auto wide = cast<Vector<std::uint64_t>>(load_widened<std::int64_t, std::int32_t>(sums + at * 4));
-    store(totals + at * 8, load<Vector<std::uint64_t>>(totals + at * 8) + (wide << shift));
-  }
-}
-
-/// `steps = totals * scales`, over whole vectors. A total that fits int32 gives what `requantize_rows` does.
-NNKERN_KERNEL inline void scale_totals(Byte* steps, const Byte* totals, const float* scales, Index count) {
-  for (Index at = 0; at < count; at += lanes) {
-    const U8 a = load<U8>(totals + at * 8);
-    const U8 b = load<U8>(totals + at * 8 + vector_bytes);
-    const auto low = cast<I32>(evens<4>(a, b));
-    const auto high = cast<I32>(odds<4>(a, b)) - (low >> 31);  // `low` counts as signed
-    store(steps + at * 4, (to_float(high) * F32(0x1p32F) + to_float(low)) * load<F32>(scales + at));
-  }
-}
-
 struct Engine {
   const Tiles* tiles = nullptr;
   RowKernel widen_input = nullptr;    ///< null if the tiles read the stored type
   RowKernel widen_weights = nullptr;  ///< likewise
   RowKernel encode = nullptr;         ///< null if the tiles write the stored type
   void (*requantize)(const Rows&, Multipliers, Index, const Format&) = nullptr;
+  decltype(&join_limbs) join = nullptr;  ///< for the type that may have 16-bit weights
 };
 
 enum class TileKind : std::uint8_t {
@@ -121,6 +107,7 @@ Engine choose_engine(bool wide) {
   if constexpr (S == Storage::Half) engine.widen_input = engine.widen_weights = decode_rows<S>;
   if constexpr (S == Storage::Quant8) engine.widen_input = widen_bytes;
   if constexpr (S != Storage::Float) engine.encode = encode_rows<S>;
+  if constexpr (S == Storage::Quant16) engine.join = join_limbs;
   if constexpr (in_steps(S)) {
     engine.widen_weights = widen_bytes;
     engine.requantize = requantize_rows<S>;

@@ -11,7 +11,7 @@ class FoldedConv final : public ConvMethod {
   explicit FoldedConv(Index fold) : fold_(fold) {}
 
   /// The best number of outputs to a pixel, or 1 if none saves a quarter of the time.
-  static Index best_fold(const ConvJob& job, const FilterSource& source) {
+  [[gnu::cold]] static Index best_fold(const ConvJob& job, const FilterSource& source) {
     const Filter& filter = *job.filter;
     const Window& h = job.horizontal;
     const bool grouped = filter.groups * filter.inputs != source.weights.shape()[3];
@@ -30,7 +30,7 @@ class FoldedConv final : public ConvMethod {
     return filter.engine.tiles->element_bytes == 1 && best > 1 && source.wide(longer) ? 1 : best;
   }
 
-  Result<> pack(const ConvJob& job, const FilterSource& source) override {
+  [[gnu::cold]] Result<> pack(const ConvJob& job, const FilterSource& source) override {
     const AnyConstView& weights = source.weights;
     const Index outputs = weights.shape()[0];
     const Shape shape{fold_ * outputs, weights.shape()[1], job.horizontal.span(fold_), weights.shape()[3]};
@@ -45,13 +45,19 @@ class FoldedConv final : public ConvMethod {
     if (!quantization.scales.empty()) quantization.scales = std::span(scales).first(to_size(shape[0]));
     const AnyView spread(weights.type(), values->data(), shape, quantization);
     const AnyView bias(source.bias.type(), biases.data(), {shape[0]});
-    fill_view(spread, 0, {});
-    for (Index k = 0; k < fold_; ++k) {
-      const Index column = k * job.horizontal.stride;
-      copy_view(weights,
-                spread.slice(0, k * outputs, (k + 1) * outputs).slice(2, column, column + weights.shape()[2]),
-                {});
-      if (source.bias.present()) copy_view(source.bias, bias.slice(0, k * outputs, (k + 1) * outputs), {});
+    const Index size = element_size(weights.type());
+    const std::int32_t zero = quantization.zero_point;
+    fill_grid({values->data(), 0, size}, &zero, 1, shape.elements(), size);
+    Nest<2> nest;
+    for (int axis = 3; axis >= 0; --axis)
+      nest.wrap(weights.shape()[axis], {byte_stride(spread, axis), byte_stride(weights, axis)});
+    nest.wrap(fold_, {outputs * byte_stride(spread, 0) + job.horizontal.stride * byte_stride(spread, 2), 0});
+    copy_nest(values->data(), static_cast<const Byte*>(weights.data()), nest, size);
+    if (source.bias.present()) {
+      const Index bytes = element_size(bias.type());
+      copy_grid({static_cast<Byte*>(bias.data()), outputs * bytes, bytes},
+                {static_cast<const Byte*>(source.bias.data()), 0, byte_stride(source.bias, 0)}, fold_,
+                outputs, bytes);
     }
     const FilterSource folded{spread, source.bias.present() ? bias : AnyView(), source.input, source.output};
     filter_ = Filter(job.filter->engine, weights.type(), shape, 1, true);
@@ -76,13 +82,14 @@ class FoldedConv final : public ConvMethod {
     ConvJob most = folded(job);
     most.y.width /= fold_;
     most.y.pixel_stride *= fold_;
-    run_conv(most, plan_conv(most, context.threads()), scratch, context);
-    if (const Index done = most.y.width * fold_; done < job.y.width) {
+    const Index done = most.y.width * fold_;
+    plan_and_run(most, scratch, context);
+    if (done < job.y.width) {
       ConvJob rest = job;
       rest.y.data = job.y.at(0, 0, done, 0);
       rest.y.width -= done;
       rest.horizontal.before -= done * job.horizontal.stride;
-      run_conv(rest, plan_conv(rest, context.threads()), scratch, context);
+      plan_and_run(rest, scratch, context);
     }
     report_all(epilogue, job.y, context);
   }
@@ -90,6 +97,10 @@ class FoldedConv final : public ConvMethod {
   const char* name() const override { return "dot, folded pixels"; }
 
  private:
+  [[gnu::noinline]] static void plan_and_run(ConvJob& job, Byte* scratch, const ContextRef& context) {
+    run_conv(job, plan_conv(job, context.threads()), scratch, context);
+  }
+
   ConvJob folded(ConvJob job) const {
     job.filter = &filter_;
     job.horizontal = {job.horizontal.span(fold_), job.horizontal.stride * fold_, 1, job.horizontal.before};

@@ -14,6 +14,18 @@ struct ImageSize {
   Index width = 0;
 };
 
+/// At stride 1, every d-th output from `phase` on reads only every d-th input, where d is the dilation.
+/// Narrows one axis of the input to those, and returns the plain window over them.
+inline Window enter_phase(const Window& window, Index phase, const Byte*& data, Index& extent,
+                          Index& stride) {
+  const Index shift = window.origin(phase);
+  const Index first = (shift % window.dilation + window.dilation) % window.dilation;
+  extent = ceil_div(extent - first, window.dilation);
+  if (extent > 0) data += first * stride;
+  if (extent > 1) stride *= window.dilation;
+  return {window.kernel, window.stride, 1, (first - shift) / window.dilation};
+}
+
 class ConvMethod {
  public:
   virtual ~ConvMethod() = default;

@@ -1,5 +1,6 @@
 // Depthwise convolutions with 3 or 5 columns at stride 1 or 2. A task walks down a strip of the image.
 // Each input row is widened once, into a ring that stays in the first-level cache, or is read where it is.
+// A dilated convolution is a plain one on each of its phases.
 #pragma once
 
 #include "nnkern/kernels/method.hpp"
@@ -35,35 +36,38 @@ class SlidingDepthwise final : public ConvMethod {
   static bool can_run(const ConvJob& job, const Padding& padding, const SlidingKernels& kernels) {
     const Filter& filter = *job.filter;
     const Window& h = job.horizontal;
-    return filter.engine.tiles->depthwise && (h.kernel == 3 || h.kernel == 5) && h.stride <= 2 &&
-           h.dilation == 1 && job.vertical.dilation == 1 && job.vertical.kernel <= most_rows &&
-           job.vertical.stride <= 2 && std::max(padding.left, padding.right) <= h.kernel / 2 &&
-           std::max(padding.top, padding.bottom) < job.vertical.kernel &&
-           filter.outputs >= kernels.channels && !filter.wide && filter.padding == 0;
+    const Window& v = job.vertical;
+    const auto strides = [](const Window& w) { return w.stride <= (w.dilation == 1 ? 2 : 1); };
+    const Index most_above = v.dilation == 1 ? v.kernel - 1 : (v.kernel - 1) / 2 * v.dilation;
+    return filter.engine.tiles->depthwise && (h.kernel == 3 || h.kernel == 5) && v.kernel <= most_rows &&
+           strides(h) && strides(v) && std::max(padding.left, padding.right) <= h.kernel / 2 * h.dilation &&
+           std::max(padding.top, padding.bottom) <= most_above && filter.outputs >= kernels.channels &&
+           (!filter.wide || filter.limbs == 2) && filter.padding == 0;
   }
 
-  /// A window's first row may be either row of its word, so there is a set of weights for each.
+  /// A window's first row may be either row of its word, so each limb has a set of weights for each.
   Result<> pack(const ConvJob& job, const FilterSource& source) override {
     const Filter& filter = *job.filter;
     const Index per_word = kernels_.rows_per_word;
     word_rows_ = ceil_div(filter.height + per_word - 1, per_word);
     column_bytes_ = filter.outputs * kernels_.word_bytes;
-    Result<Memory> memory =
-        Memory::allocate(size_product({per_word, word_rows_, filter.width, column_bytes_}), "weights");
+    Result<Memory> memory = Memory::allocate(
+        size_product({filter.limbs, per_word, word_rows_, filter.width, column_bytes_}), "weights");
     NNKERN_TRY(memory);
     weights_ = std::move(*memory);
     std::memset(weights_.data(), 0, to_size(weights_.size()));
     const ConstImage w(source.weights, NHWC);
-    const Format format(source.weights);
     const Index size = kernels_.word_bytes / per_word;
-    for (Index tap = 0; tap < per_word * filter.height * filter.width; ++tap) {
+    for (Index tap = 0; tap < filter.limbs * per_word * filter.height * filter.width; ++tap) {
       const Index column = tap % filter.width;
       const Index row = tap / filter.width % filter.height;
-      const Index shift = tap / filter.width / filter.height;
-      Byte* to = weights_at(shift, (row + shift) / per_word, filter.width) + column * column_bytes_ +
+      const Index set = tap / filter.width / filter.height;
+      const Index shift = set % per_word;
+      const Format& format = filter.limb_format[to_size(set / per_word)];
+      Byte* to = weights_at(set, (row + shift) / per_word, filter.width) + column * column_bytes_ +
                  (row + shift) % per_word * size;
       for (Index c = 0; c < filter.outputs; ++c, to += kernels_.word_bytes) {
-        const Byte* from = w.at(c, row, column, 0);
+        const Byte* from = w.at(c, row, column, 0) + set / per_word;
         if (size == 2) {
           store(to, static_cast<std::int16_t>((load<std::uint8_t>(from) ^ format.flip) - format.zero));
         } else {
@@ -74,20 +78,54 @@ class SlidingDepthwise final : public ConvMethod {
     return {};
   }
 
-  bool suits(const ConvJob& /*job*/, const ImageSize& size) const override {
-    return size.width >= sliding_widths.back();
+  bool suits(const ConvJob& job, const ImageSize& size) const override {
+    return size.width / job.horizontal.dilation >= sliding_widths.back() &&
+           size.height >= job.vertical.dilation;
   }
 
   Index scratch_bytes(const ConvJob& job, const ImageSize& size, int threads) const override {
-    const auto bytes = [&](bool transposes) {
-      const Plan plan(*this, job, size, threads, transposes);
-      return size_product({plan.workers, plan.worker_bytes()});
-    };
-    return std::max(bytes(false), bytes(true));
+    const Index down = job.vertical.dilation;
+    const Index across = job.horizontal.dilation;
+    Index bytes = 0;
+    for (Index height = size.height / down; height <= ceil_div(size.height, down); ++height) {
+      for (Index width = size.width / across; width <= ceil_div(size.width, across); ++width) {
+        for (const bool transposes : {false, true}) {
+          const Plan plan(*this, job, {size.batch, height, width}, threads, transposes);
+          bytes = std::max(bytes, size_product({plan.workers, plan.worker_bytes()}));
+        }
+      }
+    }
+    return bytes;
   }
 
   void run(const ConvJob& job, Byte* scratch, const ContextRef& context,
            const Epilogue* epilogue) const override {
+    const Index down = job.vertical.dilation;
+    const Index across = job.horizontal.dilation;
+    if (down == 1 && across == 1) return run_plain(job, scratch, context, epilogue);
+    for (Index row = 0; row < down; ++row) {
+      for (Index column = 0; column < across; ++column) {
+        ConvJob phase = job;
+        ConstImage& x = phase.x;
+        Image& y = phase.y;
+        phase.vertical = enter_phase(job.vertical, row, x.data, x.height, x.row_stride);
+        phase.horizontal = enter_phase(job.horizontal, column, x.data, x.width, x.pixel_stride);
+        y.data = y.at(0, row, column, 0);
+        y.height = ceil_div(y.height - row, down);
+        y.width = ceil_div(y.width - column, across);
+        y.row_stride *= down;
+        y.pixel_stride *= across;
+        run_plain(phase, scratch, context, nullptr);
+      }
+    }
+    report_all(epilogue, job.y, context);
+  }
+
+  const char* name() const override { return kernels_.name; }
+
+ private:
+  void run_plain(const ConvJob& job, Byte* scratch, const ContextRef& context,
+                 const Epilogue* epilogue) const {
     const Image& y = job.y;
     const Plan plan(*this, job, {y.batch, y.height, y.width}, context.threads(),
                     job.x.channel_stride != y.size || y.channel_stride != y.size);
@@ -111,16 +149,13 @@ class SlidingDepthwise final : public ConvMethod {
                 });
   }
 
-  const char* name() const override { return kernels_.name; }
-
- private:
   static constexpr Index most_rows = 7;
   static constexpr Index near_bytes = 24576;  ///< what may be counted on of a first-level cache of 32 KB
 
   struct Scratch {
     Byte* ring;
     Byte* sums;
-    Byte* edge;    ///< two rows, of which one is padding
+    Byte* edge;    ///< two rows, of which one is padding; between its uses, spare room
     Byte* inputs;  ///< transposed
     Byte* outputs;
   };
@@ -144,11 +179,11 @@ class SlidingDepthwise final : public ConvMethod {
       columns = EvenCut::of(size.width, width, near_bytes / (column_bytes * channels.largest()));
       const Index work = size_product(
           {size.batch, size.height, size.width, filter.outputs, filter.height * filter.width + 6});
-      workers = workers_for(threads, work / 20);
+      workers = workers_for(threads, work / (method.kernels_.channels > 8 ? 32 : 20));
       const Index strips = size.batch * channels.parts * columns.parts;
       Index band =
           workers > 1 ? std::max<Index>(size.height / ceil_div(Index{4} * workers, strips), 4) : size.height;
-      const Index row_elements = job.horizontal.span(columns.largest()) * channels.largest();
+      const Index row_elements = job.horizontal.span(columns.largest()) * round_up(channels.largest(), lanes);
       if (transposes) band = std::min(band, std::max<Index>(16384 / row_elements / job.vertical.stride, 8));
       rows = EvenCut::of(size.height, 1, band);
       row_bytes = aligned_size(row_elements * 4 + 4 * vector_bytes);
@@ -179,8 +214,8 @@ class SlidingDepthwise final : public ConvMethod {
     Index output_rows = 0;
   };
 
-  Byte* weights_at(Index shift, Index word_row, Index columns) const {
-    return weights_.data() + (shift * word_rows_ + word_row) * columns * column_bytes_;
+  Byte* weights_at(Index set, Index word_row, Index columns) const {
+    return weights_.data() + (set * word_rows_ + word_row) * columns * column_bytes_;
   }
 
   /// Words from row `row` of the region's input and the one below it, which is padding if there is none.
@@ -213,8 +248,9 @@ class SlidingDepthwise final : public ConvMethod {
     const Image target = job.y.part(region);
     const Image y = target.channel_stride == target.size ? target : target.dense_at(scratch.outputs);
 
-    const bool widens = kernels_.pair != nullptr || filter.engine.widen_input != nullptr;
-    const bool in_place = filter.engine.encode == nullptr;
+    const bool in_place = kernels_.direct;
+    const bool widens = !in_place && (kernels_.pair != nullptr || filter.engine.widen_input != nullptr);
+    const Index padded = filter.wide ? round_up(x.channels, lanes) : x.channels;
     const Index shift = kernels_.rows_per_word - 1;  // divides by it
     std::array<const Byte*, most_rows> words{};
     SlidingRow row{words.data(),
@@ -226,7 +262,7 @@ class SlidingDepthwise final : public ConvMethod {
                    column_bytes_,
                    filter.bias + 4 * region.channel,
                    scratch.sums,
-                   in_place ? y.pixel_stride : x.channels * 4,
+                   in_place ? y.pixel_stride : padded * 4,
                    y.width,
                    x.channels,
                    {filter.output.lower, filter.output.upper}};
@@ -252,8 +288,16 @@ class SlidingDepthwise final : public ConvMethod {
       if (in_place) row.sums = y.at(0, r, 0, 0);
       kernel(row);
       if (in_place) continue;
+      if (filter.wide) {
+        SlidingRow upper = row;
+        upper.weights += weights_.size() / 2;
+        upper.sums = scratch.edge;
+        kernel(upper);
+        filter.engine.join(row.sums, upper.sums, y.width, padded, filter.wide_bias + region.channel,
+                           filter.multipliers + region.channel);
+      }
       finish_sums(filter, {y.at(0, r, 0, 0), y.pixel_stride, row.sums, row.sums_stride, y.width, y.channels},
-                  region.channel, y, nullptr);
+                  region.channel, y, scratch.edge);
     }
     if (y.data != target.data) copy_image(y, target);
   }

@@ -4,7 +4,6 @@
 
 #include "nnkern/kernels/codec.hpp"
 #include "nnkern/kernels/tile.hpp"
-#include "nnkern/simd/channels.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -26,31 +25,37 @@ struct SlidingRow {
 
 using SlidingKernel = void (*)(const SlidingRow&);
 
-/// Padding may be up to half the window wide.
-template <class Policy, int Taps, int Stride, int Width>
+/// Padding may be up to half the window wide. With `Halves`, inputs and sums are stored as those.
+template <class Policy, int Taps, int Stride, int Width, bool Halves>
 NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
   using Sum = typename Policy::Sum;
+  constexpr Index sum_bytes = sizeof(Sum);
   constexpr int span = (Width - 1) * Stride + Taps;
   // A column that cannot be padding may be loaded before the one on its left is multiplied.
   constexpr auto early = [](int column) {
     return loads_ahead && column > Taps / 2 && column < span - Taps / 2;
   };
   const auto words = [](const Byte* from) NNKERN_LAMBDA {
-    return Policy::load_words(sizeof(typename Policy::Words) > vector_bytes ? whole(from) : from);
+    return Policy::load_words(sizeof(typename Policy::Words) > sum_bytes ? whole(from) : from);
   };
+  const auto inputs = [&](const Byte* from) NNKERN_LAMBDA {
+    if constexpr (Halves) return widened_halves(from, typename Policy::Words{});
+    return words(from);
+  };
+  constexpr Index shrink = Halves ? 2 : 1;
   const SlidingRow job = given;
   cover(job.outputs, Width, [&](Index output) NNKERN_LAMBDA {
     const Index first = job.origin + output * Stride;
     const Index before = -first;
     const Index after = first + span - job.width;
-    cover(job.channels, Policy::vectors * lanes, [&](Index channel) NNKERN_LAMBDA {
+    cover(job.channels, Policy::vectors * sum_bytes / 4, [&](Index channel) NNKERN_LAMBDA {
       Sum sums[Width][Policy::vectors];
       unroll<Policy::vectors>([&](int v) NNKERN_LAMBDA {
-        const Sum bias = load<Sum>(job.bias + channel * 4 + v * vector_bytes);
+        const Sum bias = load<Sum>(job.bias + channel * 4 + v * sum_bytes);
         unroll<Width>([&](int p) NNKERN_LAMBDA { sums[p][v] = bias; });
       });
       const Byte* weights = job.weights + channel * Policy::word_bytes;
-      const Index start = first * job.pixel_stride + channel * Policy::word_bytes;
+      const Index start = first * job.pixel_stride + channel * (Policy::word_bytes / shrink);
       for (const Byte* const* rows = job.rows; rows != job.rows + job.row_count; ++rows) {
         const Byte* const row = *rows;
         typename Policy::Words w[Taps];
@@ -62,8 +67,8 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
           constexpr int column = decltype(constant)::value;
           if ((column >= Taps / 2 || column >= before) && (span - column > Taps / 2 || span - column > after))
               [[likely]] {
-            const auto input = early(column) ? next : words(row + at);
-            if constexpr (early(column + 1)) next = pinned(words(row + opaque(at + job.pixel_stride)));
+            const auto input = early(column) ? next : inputs(row + at);
+            if constexpr (early(column + 1)) next = pinned(inputs(row + opaque(at + job.pixel_stride)));
             unroll<Taps>([&](auto tap) NNKERN_LAMBDA {
               constexpr int from = column - decltype(tap)::value;
               if constexpr (from >= 0 && from % Stride == 0 && from / Stride < Width) {
@@ -77,11 +82,13 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
         });
       }
       const Clamp clamp = given.clamp;  // read here, so that it takes no registers from the loop
-      Byte* to = job.sums + output * job.sums_stride + channel * 4;
+      Byte* to = job.sums + output * job.sums_stride + channel * (4 / shrink);
       unroll<Width>([&](int p) NNKERN_LAMBDA {
         to = whole(p > 0 ? to + job.sums_stride : to);
-        unroll<Policy::vectors>(
-            [&](int v) NNKERN_LAMBDA { store(to + v * vector_bytes, finished(sums[p][v], clamp)); });
+        unroll<Policy::vectors>([&](int v) NNKERN_LAMBDA {
+          if constexpr (Halves) return store_halves(to + v * sum_bytes / 2, finished(sums[p][v], clamp));
+          store(to + v * sum_bytes, finished(sums[p][v], clamp));
+        });
       });
     });
   });
@@ -132,17 +139,24 @@ struct SlidingKernels {
   Index channels = 0;                                     ///< of a step
   Index rows_per_word = 1;
   Index word_bytes = 0;
+  bool direct = false;  ///< whether the tiles read and write the stored type
   void (*pair)(const Rows&, Index, const Format&) = nullptr;
 };
 
-template <Storage S>
+template <Storage S, bool Wide>
 inline constexpr SlidingKernels sliding_kernels = [] {
-  using Policy = std::conditional_t<in_steps(S), ShortChannels, FloatChannels>;
-  SlidingKernels kernels{
-      Policy::name, {}, Policy::vectors * lanes, Policy::rows_per_word, Policy::word_bytes};
+  using Narrow = std::conditional_t<in_steps(S), ShortChannels, FloatChannels>;
+  using Policy = std::conditional_t<Wide, Widest<Narrow>, Narrow>;
+  constexpr bool halves = S == Storage::Half && converts_halves;
+  SlidingKernels kernels{Policy::name,
+                         {},
+                         Policy::vectors * sizeof(typename Policy::Sum) / 4,
+                         Policy::rows_per_word,
+                         Policy::word_bytes,
+                         halves || S == Storage::Float};
   [&]<std::size_t... I>(std::index_sequence<I...>) {
     ((kernels.tiles[I % 2][I / 2 % 2][I / 4] =
-          sliding_tile<Policy, 3 + I % 2 * 2, 1 + I / 2 % 2, sliding_widths[I / 4]>),
+          sliding_tile<Policy, 3 + I % 2 * 2, 1 + I / 2 % 2, sliding_widths[I / 4], halves>),
      ...);
   }
   (std::make_index_sequence<4 * sliding_widths.size()>{});

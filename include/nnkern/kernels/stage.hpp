@@ -62,7 +62,7 @@ struct Stager {
     const Index height = down.length(rows.count());
     const Index width = across.length(columns.count());
     const Index row_bytes = width * pixel_bytes;
-    const auto pad = [&](Index row, Index count, Index column, Index pixels) {
+    const auto pad = [&](Index row, Index count, Index column, Index pixels) __attribute__((noinline)) {
       fill_grid({to + row * row_bytes + column * pixel_bytes, row_bytes, element_bytes}, &padding, count,
                 pixels * pixel_bytes / element_bytes, element_bytes);
     };
@@ -73,7 +73,7 @@ struct Stager {
       const StagedAxis::Segment v = down.segment(i, rows, x.height);
       for (Index j = 0; j < across.segments(); ++j) {
         const StagedAxis::Segment h = across.segment(j, columns, x.width);
-        if (!gathered) {
+        if (!gathered && (v.count != height || h.count != width)) {
           pad(0, v.to, 0, width);
           pad(v.to, v.count, 0, h.to);
           pad(v.to, v.count, h.to + h.count, width - h.to - h.count);
@@ -95,7 +95,10 @@ struct Stager {
   /// `count` rows of `pixels`.
   void box(const ConstImage& x, Rows pixels, Index count, Index to_stride, Index from_stride,
            Byte* raw) const {
-    if (x.channel_stride != x.size) {
+    // A few channels with gaps are widened faster once they are dense.
+    const bool few =
+        widen != nullptr && pixels.length < block && pixels.from_stride != pixels.length * x.size;
+    if (x.channel_stride != x.size || few) {
       // Whole vectors transpose best, so short rows go through `raw` as one long row.
       const bool at_once = widen == nullptr && (count == 1 || pixels.count >= 4 * lanes);
       const Index pixel = at_once ? pixels.to_stride : pixels.length * x.size;

@@ -8,8 +8,8 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// Work is counted in rough cycles. A thread is worth waking for about ten microseconds of it.
-inline constexpr Index work_per_thread = 40'000;
+/// Work is counted in rough cycles. A thread is worth using for about three microseconds of it.
+inline constexpr Index work_per_thread = 12'000;
 
 inline int workers_for(int threads, Index work) {
   return static_cast<int>(std::clamp<Index>(work / work_per_thread, 1, threads));

@@ -5,29 +5,35 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-NNKERN_INLINE F32 finished(F32 sum, Clamp clamp) { return clamped(sum, F32(clamp.lower), F32(clamp.upper)); }
-NNKERN_INLINE I32 finished(I32 sum, Clamp /*clamp*/) { return sum; }
-
-/// `Vectors` sums from each of `Panels` panels, for each of `Height` pixels.
-template <class Policy, int Height, int Vectors, int Panels = 1, bool Compact = false>
+/// `Width` vectors of sums, from one or more panels, for each of `Height` pixels.
+template <class Form, int Height, int Width, bool Compact = false>
 NNKERN_KERNEL void dot_tile(const TileJob& job) {
+  using Policy = Widest<Form>;
   using Sum = typename Policy::Sum;
   using Offset = std::ptrdiff_t;  // one register, also on 32-bit CPUs
-  constexpr int width = Vectors * Panels;
+  constexpr int width = Width;
+  constexpr Index sum_bytes = sizeof(Sum);
+  constexpr Index panel_sums = std::min(Width, tile_vectors) * sum_bytes;
   constexpr Offset word = Policy::word_bytes;
   constexpr Index row_bytes = nr * word / (Compact ? 2 : 1);
-  const I16 zero = splat<I16>(job.weight_zero);
+  // Compact integer weights keep their zero point, and one more sum finds what that adds to each.
+  constexpr bool keeps_zero = Compact && Policy::element_bytes == 2;
+  static_assert(!Compact || Height == 1);
+  const auto zero = static_cast<std::int16_t>(job.weight_zero);
+  const auto zeros = Vector<std::int16_t, sum_bytes>{} + zero;
   const Index panel_bytes = job.panel_bytes;
   const auto run = static_cast<Offset>(job.words * word);
   for (Index m = 0; m < job.rows; m += Height) {
     const Byte* row[Height];
     NNKERN_UNROLL
     for (int r = 0; r < Height; ++r) row[r] = job.input + job.pixels[m + r];
-    for (Index panel = 0; panel < job.panels; panel += Panels) {
+    for (Index panel = 0; panel < job.panels; panel += ceil_div(Width, tile_vectors)) {
       Sum sums[Height][width];
+      [[maybe_unused]] Sum excess;
+      if constexpr (keeps_zero) excess = Sum{};
       NNKERN_UNROLL
       for (int v = 0; v < width; ++v) {
-        const Sum bias = load<Sum>(job.bias + panel * nr * 4 + v * vector_bytes);
+        const Sum bias = load<Sum>(job.bias + panel * panel_sums + v * sum_bytes);
         NNKERN_UNROLL
         for (int r = 0; r < Height; ++r) sums[r][v] = bias;
       }
@@ -35,7 +41,7 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
         if (job.terms != nullptr) {
           NNKERN_UNROLL
           for (int r = 0; r < Height; ++r) {
-            const I32 term = load<I32>(job.terms + (m + r) * term_bytes);
+            const Sum term = load<Sum>(job.terms + (m + r) * term_bytes);
             NNKERN_UNROLL
             for (int v = 0; v < width; ++v) sums[r][v] = wrapping_sub(sums[r][v], term);
           }
@@ -43,8 +49,8 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
       }
       const Byte* weights = job.weights + panel * panel_bytes;
       const auto weight = [&](int k, int v) NNKERN_LAMBDA {
-        return Policy::template load_weights<Compact>(weights + v / Vectors * panel_bytes + k * row_bytes,
-                                                      v % Vectors, zero);
+        return Policy::template load_weights<Compact>(
+            weights + v / tile_vectors * panel_bytes + k * row_bytes, v % tile_vectors);
       };
       // One word: a row of weights stays in registers while the inputs pass by.
       const auto single = [&](Offset at) NNKERN_LAMBDA {
@@ -56,6 +62,8 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
           const auto input = Policy::template load_input<1>(row[r] + at);
           NNKERN_UNROLL
           for (int v = 0; v < width; ++v) sums[r][v] = Policy::template step<0>(sums[r][v], w[v], input, v);
+          if constexpr (keeps_zero)
+            excess = Policy::template step<0>(excess, cast<typename Policy::Weights>(zeros), input, 0);
         }
       };
       const auto advance = [&](Offset& at, int words) NNKERN_LAMBDA {
@@ -65,7 +73,7 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
         if constexpr (Policy::words_per_load > 1) asm("" : "+r"(at), "+r"(weights));
       };
       for (const Index* tap = job.taps; tap != job.taps + job.tap_count; ++tap) {
-        auto at = static_cast<Offset>(*tap);
+        auto at = static_cast<Offset>(*tap + panel * job.panel_input);
         const Offset end = at + run;
         if constexpr (constexpr int many = Policy::words_per_load; many > 1) {
           // Several words: the inputs stay, and each multiply picks its lane.
@@ -80,6 +88,7 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
             for (int r = 0; r < Height; ++r) inputs[r] = Policy::template load_input<many>(row[r] + at);
             unroll<many>([&](auto index) NNKERN_LAMBDA {
               constexpr int k = decltype(index)::value;
+              if constexpr (keeps_zero) excess = Policy::template step<k>(excess, zeros, inputs[0], 0);
               NNKERN_UNROLL
               for (int v = 0; v < width; ++v) {
                 if (const int next = k * width + v + early; v % early == 0 && next < many * width) {
@@ -99,13 +108,17 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
         }
         for (; at != end; advance(at, 1)) single(at);
       }
+      if constexpr (keeps_zero) {
+        NNKERN_UNROLL
+        for (Sum& sum : sums[0]) sum = wrapping_sub(sum, excess);
+      }
       const Clamp clamp = job.clamp;
       const Index stride = job.sums_stride;
-      Byte* to = job.sums + m * stride + panel * nr * 4;
+      Byte* to = job.sums + m * stride + panel * panel_sums;
       NNKERN_UNROLL
       for (int r = 0; r < Height; ++r, to += stride) {
         NNKERN_UNROLL
-        for (int v = 0; v < width; ++v) store(to + v * vector_bytes, finished(sums[r][v], clamp));
+        for (int v = 0; v < width; ++v) store(to + v * sum_bytes, finished(sums[r][v], clamp));
       }
     }
   }
@@ -169,10 +182,12 @@ inline constexpr Tiles dot_tiles = [] {
     tiles.half = {dot_tile<Policy, H + 1, tile_vectors / 2>...};
   }
   (std::make_integer_sequence<int, mr>{});
-  tiles.lone = dot_tile<Policy, 1, tile_vectors, lone_panels>;
+  if constexpr (broad_height > 0 && Policy::element_bytes == 4)
+    tiles.broad = dot_tile<Policy, broad_height, tile_vectors * 3 / 2>;
+  tiles.lone = dot_tile<Policy, 1, tile_vectors * lone_panels>;
   if constexpr (Compact) {
-    tiles.compact_lone = dot_tile<Policy, 1, tile_vectors, lone_panels, true>;
-    tiles.compact_single = dot_tile<Policy, 1, tile_vectors, 1, true>;
+    tiles.compact_lone = dot_tile<Policy, 1, tile_vectors * lone_panels, true>;
+    tiles.compact_single = dot_tile<Policy, 1, tile_vectors, true>;
   }
   return tiles;
 }();
@@ -180,6 +195,7 @@ inline constexpr Tiles dot_tiles = [] {
 template <class Policy>
 inline constexpr Tiles channel_tiles = [] {
   Tiles tiles{.name = Policy::depthwise_name,
+              .height = std::min(mr, 6),
               .panel = channel_panel,
               .element_bytes = Policy::element_bytes,
               .word = Policy::taps_per_step,
@@ -188,46 +204,74 @@ inline constexpr Tiles channel_tiles = [] {
     tiles.whole = {channel_tile<Policy, H + 1, 2>...};
     tiles.half = {channel_tile<Policy, H + 1, 1>...};
   }
-  (std::make_integer_sequence<int, mr>{});
+  (std::make_integer_sequence<int, std::min(mr, 6)>{});
   return tiles;
 }();
 
-/// Covers `job.rows` pixels and `channels` channels with tiles. Sums are written up to the next half
-/// panel, or the next panel if the weights are compact.
-inline void multiply(const Tiles& tiles, const TileJob& job, Index channels, bool compact) {
-  const Index halves = ceil_div(channels, tiles.panel / 2);
-  const auto run = [&](TileKernel kernel, Index first_row, Index rows, Index first_panel, Index panels) {
-    if (rows == 0 || panels == 0) return;
-    TileJob part = job;
-    part.pixels += first_row;
-    if (job.terms != nullptr) part.terms += first_row * term_bytes;
-    part.rows = rows;
-    part.panels = panels;
-    part.weights += first_panel * job.panel_bytes;
-    part.bias += first_panel * tiles.panel * 4;
-    part.sums += first_row * job.sums_stride + first_panel * tiles.panel * 4;
-    if (tiles.depthwise) part.input += first_panel * tiles.panel * tiles.element_bytes;
-    kernel(part);
-  };
-  const Index panels = compact ? ceil_div(halves, 2) : halves / 2;
-  const bool lone = compact || (job.rows == 1 && tiles.lone != nullptr);
-  const Index done = lone ? panels / lone_panels * lone_panels : 0;
-  run(compact ? tiles.compact_lone : tiles.lone, 0, job.rows, 0, done);
-  if (compact) return run(tiles.compact_single, 0, job.rows, done, panels - done);
+/// Pixels or panels.
+struct Span {
+  Index first;
+  Index count;
+};
 
+[[gnu::noinline]] inline void run_tile(const Tiles& tiles, TileKernel kernel, const TileJob& job, Span rows,
+                                       Span panels) {
+  if (rows.count == 0 || panels.count == 0) return;
+  TileJob part = job;
+  part.pixels += rows.first;
+  if (job.terms != nullptr) part.terms += rows.first * term_bytes;
+  part.rows = rows.count;
+  part.panels = panels.count;
+  part.weights += panels.first * job.panel_bytes;
+  part.bias += panels.first * tiles.panel * 4;
+  part.sums += rows.first * job.sums_stride + panels.first * tiles.panel * 4;
+  if (tiles.depthwise) part.input += panels.first * tiles.panel * tiles.element_bytes;
+  kernel(part);
+}
+
+/// Covers the pixels, first to last, with tiles of whole or half panels.
+[[gnu::noinline]] inline void run_tiles(const Tiles& tiles, bool half, const TileJob& job, Span rows,
+                                        Span panels) {
+  const auto& by_height = half ? tiles.half : tiles.whole;
   // Low tiles wait on their few sums, so a small remainder shares the last whole tile's pixels.
   const Index tall = tiles.height;
-  Index rest = job.rows % tall;
-  if (rest > 0 && rest <= tall / 2 && job.rows > tall) rest += tall;
+  Index rest = rows.count % tall;
+  if (rest > 0 && rest <= tall / 2 && rows.count > tall) rest += tall;
   const Index shared = rest > tall ? rest / 2 : 0;
-  const auto strip = [&](Index height, Index first_row, Index rows) {
-    if (rows == 0) return;
-    run(tiles.whole[to_size(height - 1)], first_row, rows, done, panels - done);
-    run(tiles.half[to_size(height - 1)], first_row, rows, panels, halves % 2);
-  };
-  strip(tall, 0, job.rows - rest);
-  strip(rest - shared, job.rows - rest, rest - shared);
-  strip(shared, job.rows - shared, shared);
+  for (const Index count : {rows.count - rest, rest - shared, shared}) {
+    if (count > 0)
+      run_tile(tiles, by_height[to_size(std::min(count, tall) - 1)], job, {rows.first, count}, panels);
+    rows.first += count;
+  }
+}
+
+/// Covers `job.rows` pixels and `channels` channels with tiles. Sums are written up to the next panel if the
+/// weights are compact. Otherwise they are written up to the next half panel, and that overhang goes first,
+/// so the next pixel's sums may start within it.
+inline void multiply(const Tiles& tiles, const TileJob& job, Index channels, bool compact) {
+  const Index halves = ceil_div(channels, tiles.panel / 2);
+  const bool ragged = channels != halves * (tiles.panel / 2);
+  const Span all{0, job.rows};
+  Index panels = compact ? ceil_div(halves, 2) : halves / 2;
+  if (compact || (job.rows == 1 && tiles.lone != nullptr)) {
+    const Index done = panels / lone_panels * lone_panels;
+    run_tile(tiles, compact ? tiles.compact_lone : tiles.lone, job, all, {0, done});
+    run_tile(tiles, compact ? tiles.compact_single : tiles.whole[0], job, all, {done, panels - done});
+    if (!compact) run_tile(tiles, tiles.half[0], job, all, {panels, halves % 2});
+    return;
+  }
+  if constexpr (broad_height > 0) {
+    if (tiles.broad != nullptr && halves % 2 != 0 && panels > 0 && !ragged) {
+      const Span rest{job.rows - job.rows % broad_height, job.rows % broad_height};
+      run_tile(tiles, tiles.broad, job, {0, rest.first}, {panels - 1, 1});
+      run_tiles(tiles, true, job, rest, {panels, 1});
+      run_tiles(tiles, false, job, rest, {panels - 1, 1});
+      return run_tiles(tiles, false, job, all, {0, panels - 1});
+    }
+  }
+  if (halves % 2 != 0 || ragged)
+    run_tiles(tiles, halves % 2 != 0, job, all, {halves % 2 != 0 ? panels : --panels, 1});
+  run_tiles(tiles, false, job, all, {0, panels});
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -106,7 +106,7 @@ class Winograd final : public ConvMethod {
     return filter.height == taps && filter.width == taps && job.vertical.stride == 1 &&
            job.horizontal.stride == 1 && tiles.element_bytes > 1 && filter.inputs % tiles.word == 0 &&
            filter.inputs >= 4 && filter.groups * filter.inputs * tiles.element_bytes >= vector_bytes &&
-           filter.outputs >= nr / 2;
+           filter.outputs >= 8;
   }
 
   Result<> pack(const ConvJob& job, const FilterSource& /*source*/) override {
@@ -124,16 +124,19 @@ class Winograd final : public ConvMethod {
     return {};
   }
 
-  /// In multiplies: transforming a value costs about 10, and fetching a weight as much as using it 4 times.
+  /// In multiplies: transforming a value costs about `side * 5 / 3`, and fetching a weight as much as using
+  /// it 4 times. The direct way stages and finishes each group apart, at about 30 for a value.
   bool suits(const ConvJob& job, const ImageSize& size) const override {
     const Filter& filter = *job.filter;
     const WinogradPlan plan(scheme_, job, size, 1);
     const auto real = [](Index count) { return static_cast<double>(count); };
     const double products = real(filter.inputs) * real(filter.outputs);
-    const double direct =
-        real(size.batch * size.height * size.width + 4) * real(filter.height * filter.width) * products;
-    return real(plan.points) * (real(plan.total + 4) * products +
-                                real(plan.total) * 10 * real(filter.inputs + filter.outputs)) <
+    const double direct = real(size.batch * size.height * size.width + 4) *
+                          (real(filter.height * filter.width) * products +
+                           (filter.groups > 1 ? 30 : 0) * real(filter.inputs + filter.outputs));
+    return real(plan.points) *
+               (real(plan.total + 4) * products +
+                real(plan.total) * real(scheme_.side) * 5 / 3 * real(filter.inputs + filter.outputs)) <
            direct;
   }
 
@@ -201,18 +204,9 @@ class Winograd final : public ConvMethod {
       const WinogradScheme& scheme = method.scheme_;
       const Filter& filter = *job.filter;
       ConstImage x = job.x;
-      // Moves to the phase of the input that this one of the output reads, and gives the window's origin
-      // there.
-      const auto enter = [&](const Window& window, Index phase, Index& extent, Index& stride) {
-        const Index shift = window.origin(phase);
-        const Index first = (shift % window.dilation + window.dilation) % window.dilation;
-        extent = ceil_div(extent - first, window.dilation);
-        if (extent > 0) x.data += first * stride;
-        if (extent > 1) stride *= window.dilation;
-        return StagedAxis({window.kernel, 1, 1, (first - shift) / window.dilation}, 1);
-      };
-      const StagedAxis down = enter(job.vertical, strip.row_phase, x.height, x.row_stride);
-      const StagedAxis across = enter(job.horizontal, strip.column_phase, x.width, x.pixel_stride);
+      const StagedAxis down(enter_phase(job.vertical, strip.row_phase, x.data, x.height, x.row_stride), 1);
+      const StagedAxis across(
+          enter_phase(job.horizontal, strip.column_phase, x.data, x.width, x.pixel_stride), 1);
       const Interval rows{strip.row, strip.row + scheme.outputs};
       const Interval columns{strip.column, strip.column + strip.count * scheme.outputs};
       ConstGrid image{scratch.staged, across.length(columns.count()) * plan.pixel_bytes, plan.pixel_bytes};
@@ -243,14 +237,18 @@ class Winograd final : public ConvMethod {
       TileJob product{
           nullptr, scratch.pixels,      squares, &only_tap,      1,       filter.inputs / tiles.word,
           nullptr, method.panel_bytes_, 0,       no_bias.data(), nullptr, plan.sums_bytes};
+      // Groups of exactly a panel, or half of one, go through the tiles together.
+      const bool together = groups > 1 && (count == nr || count == nr / 2);
+      if (together) product.panel_input = filter.inputs * tiles.element_bytes;
       for (Index point = 0; point < plan.points; ++point) {
-        for (Index g = 0; g < groups; ++g) {
+        for (Index g = 0; g < (together ? 1 : groups); ++g) {
           product.input =
               scratch.inputs + point * plan.inputs_stride + (group + g) * filter.inputs * tiles.element_bytes;
           product.weights = method.weights_.data() + point * method.point_bytes_ +
                             ((group + g) * filter.panels + first / nr) * method.panel_bytes_;
           product.sums = scratch.sums + point * plan.sums_stride + g * count * 4;
-          multiply(tiles, product, count, false);
+          together ? run_tiles(tiles, count < nr, product, {0, squares}, {0, groups})
+                   : multiply(tiles, product, count, false);
         }
       }
       return {group * filter.outputs + first, group * filter.outputs + first + groups * count};

@@ -9,9 +9,10 @@ namespace nnkern::detail::inline NNKERN_ISA {
 class ConvLayer final : public WeightedLayer {
  public:
   /// `weights` is `[O, KH, KW, C / groups]`.
-  static Result<ConvLayer> create(const char* op, Layout layout, DataType type, const WeightedSetup& setup,
-                                  const AnyConstView& weights, const Conv2dParams& params,
-                                  EngineChoice choose, MethodChoice choose_method) {
+  [[gnu::cold]] static Result<ConvLayer> create(const char* op, Layout layout, DataType type,
+                                                const WeightedSetup& setup, const AnyConstView& weights,
+                                                const Conv2dParams& params, EngineChoice choose,
+                                                MethodChoice choose_method) {
     ConvLayer layer(op, layout, type, setup, weights.shape(), params);
     const FilterSource from = layer.source(weights, setup.bias, params.clamp);
     const Engine engine = choose(from.wide());
@@ -32,6 +33,11 @@ class ConvLayer final : public WeightedLayer {
     layer.kernel_ = layer.method_->name();
     return layer;
   }
+
+  // Out of line: a layer is moved several times on its way to the caller.
+  [[gnu::noinline]] ConvLayer(ConvLayer&&) = default;
+  ConvLayer& operator=(ConvLayer&&) = default;
+  [[gnu::noinline]] ~ConvLayer() override = default;
 
   Result<Shape> output_shape(const Shape& x) const override {
     return convolved_shape(op_, layout_, x, extents_, params_.stride, params_.dilation, params_.padding);

@@ -9,8 +9,12 @@ namespace nnkern::detail::inline NNKERN_ISA {
 template <Storage S>
 std::unique_ptr<ConvMethod> choose_depthwise_method(const ConvJob& job, const FilterSource& /*source*/,
                                                     const Padding& padding) {
-  if (!SlidingDepthwise::can_run(job, padding, sliding_kernels<S>)) return nullptr;
-  return std::make_unique<SlidingDepthwise>(sliding_kernels<S>);
+  for (const SlidingKernels* kernels :
+       {&sliding_kernels<S, (nr > tile_vectors * lanes)>, &sliding_kernels<S, false>}) {
+    if (SlidingDepthwise::can_run(job, padding, *kernels))
+      return std::make_unique<SlidingDepthwise>(*kernels);
+  }
+  return nullptr;
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

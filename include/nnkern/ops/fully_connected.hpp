@@ -32,7 +32,7 @@ class DenseLayer final : public WeightedLayer {
                    const Epilogue* epilogue) const override {
     const Shape matrix{y.shape()[0], filter_.inputs};
     const ConvPlan plan(filter_, {}, {}, 1, 1, matrix[0], context.threads());
-    AnyConstView rows = x.reshape(matrix);
+    AnyConstView rows = x.shape() == matrix ? x : x.reshape(matrix);
     const Result<Byte*> scratch =
         context.scratch(size_sum(plan.bytes(), rows.valid() ? 0 : copy_size(x.shape())));
     NNKERN_TRY(scratch);

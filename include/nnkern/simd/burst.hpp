@@ -9,7 +9,7 @@ namespace nnkern::detail::inline NNKERN_ISA {
 template <class V>
 NNKERN_INLINE void touch(V& value) {
 #if NNKERN_X86
-  asm volatile("" : "+x"(value));
+  asm volatile("" : "+v"(value));
 #elif NNKERN_NEON
   asm volatile("" : "+w"(value));
 #else
@@ -21,10 +21,10 @@ NNKERN_INLINE void touch(F32& value) { touch(value.data); }
 /// Returns the multiply-accumulates done.
 template <class Policy>
 NNKERN_KERNEL double multiply_burst(Index rounds) {
-  constexpr int count = NNKERN_NEON == 64 ? 24 : 12;
-  const Byte zeros[vector_bytes] = {};
+  constexpr int count = NNKERN_NEON == 64 || NNKERN_AVX512 != 0 ? 24 : 12;
+  const Byte zeros[sizeof(typename Policy::Sum)] = {};
   auto input = Policy::template load_input<Policy::words_per_load>(zeros);
-  auto weights = Policy::template load_weights<false>(zeros, 0, I16{});
+  auto weights = Policy::template load_weights<false>(zeros, 0);
   typename Policy::Sum sums[count];
   unroll<count>([&](int i) NNKERN_LAMBDA {
     sums[i] = load<typename Policy::Sum>(zeros);
@@ -38,16 +38,16 @@ NNKERN_KERNEL double multiply_burst(Index rounds) {
     });
   }
   unroll<count>([&](int i) NNKERN_LAMBDA { touch(sums[i]); });
-  constexpr Index per_round = count * lanes * Policy::word_bytes / Policy::element_bytes;
+  constexpr Index per_round = count * nr / tile_vectors * Policy::word_bytes / Policy::element_bytes;
   return static_cast<double>(rounds) * per_round;
 }
 
-inline double multiply_burst_f32(Index rounds) { return multiply_burst<FloatPolicy>(rounds); }
+inline double multiply_burst_f32(Index rounds) { return multiply_burst<Widest<FloatPolicy>>(rounds); }
 
 /// With the best instruction that this CPU has for bytes.
 inline double multiply_burst_i8(Index rounds) {
   const double done = detected_byte_burst(rounds);
-  return done > 0 ? done : multiply_burst<BytePolicy>(rounds);
+  return done > 0 ? done : multiply_burst<Widest<BytePolicy>>(rounds);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -32,6 +32,19 @@ struct FloatChannels {
   }
 };
 
+/// Whether one instruction converts halves, so that tiles may as well do it each time that they read one.
+#if defined(__F16C__) && NNKERN_X86 == 3 || NNKERN_NEON == 64
+inline constexpr bool converts_halves = true;
+#else
+inline constexpr bool converts_halves = false;
+#endif
+
+NNKERN_INLINE FloatChannels::Words widened_halves(const Byte* from, FloatChannels::Words words) {
+  unroll<FloatChannels::vectors>([&](std::size_t v)
+                                     NNKERN_LAMBDA { words[v] = load_halves(from + v * vector_bytes / 2); });
+  return words;
+}
+
 struct ShortChannels {
   static constexpr const char* name = "depthwise i16, sliding";
   static constexpr int vectors = NNKERN_NEON != 0 ? 2 : 1;

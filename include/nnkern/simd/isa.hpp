@@ -1,5 +1,4 @@
-// Picks the back end from the compiler's flags. AVX-512 flags select the AVX2 kernels, with VNNI if it is
-// there.
+// Picks the back end from the compiler's flags.
 #pragma once
 
 #if defined(NNKERN_SCALAR)
@@ -7,7 +6,12 @@
 #define NNKERN_ISA_NAME "scalar"
 #elif defined(__AVX2__)
 #define NNKERN_X86 3
-#if defined(__AVXVNNI__) || (defined(__AVX512VNNI__) && defined(__AVX512VL__))
+#if defined(__AVX512VNNI__) && defined(__AVX512VL__) && defined(__AVX512BW__)
+#define NNKERN_AVX512 1
+#define NNKERN_VNNI 1
+#define NNKERN_ISA isa_avx512_vnni
+#define NNKERN_ISA_NAME "avx512-vnni"
+#elif defined(__AVXVNNI__)
 #define NNKERN_VNNI 1
 #define NNKERN_ISA isa_avx2_vnni
 #define NNKERN_ISA_NAME "avx2-vnni"
@@ -46,6 +50,9 @@
 #ifndef NNKERN_X86
 #define NNKERN_X86 0
 #endif
+#ifndef NNKERN_AVX512
+#define NNKERN_AVX512 0
+#endif
 #ifndef NNKERN_VNNI
 #define NNKERN_VNNI 0
 #endif
@@ -71,7 +78,8 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "nnkern needs a little-
 
 namespace nnkern::inline NNKERN_ISA {
 
-/// The back end in use: "avx2-vnni", "avx2", "sse4.1", "sse2", "neon", "neon-armv7" or "scalar".
+/// The back end in use: "avx512-vnni", "avx2-vnni", "avx2", "sse4.1", "sse2", "neon", "neon-armv7" or
+/// "scalar".
 constexpr const char* isa() { return NNKERN_ISA_NAME; }
 
 }  // namespace nnkern::inline NNKERN_ISA

@@ -4,6 +4,7 @@
 // `load_input` reads `words_per_load` of them, or one; `step<L>` adds word L times one vector of weights.
 #pragma once
 
+#include "nnkern/core/params.hpp"
 #include "nnkern/simd/shuffle.hpp"
 
 // These are macros, so that functions with a target of their own can use them.
@@ -23,8 +24,19 @@ namespace nnkern::detail::inline NNKERN_ISA {
 /// A tile has `mr` rows of `tile_vectors` sums. With a row of weights and the inputs, that fills the
 /// registers: 12 + 2 + 2 of 16 on x86, 20 + 4 + 5 of 32 on AArch64, and 8 + 4 + 2 of 16 on Armv7.
 inline constexpr int tile_vectors = NNKERN_NEON == 64 ? 4 : 2;
-inline constexpr int mr = NNKERN_NEON == 64 ? 5 : NNKERN_X86 == 3 ? 6 : NNKERN_X86 != 0 ? 5 : 4;
-inline constexpr Index nr = tile_vectors * lanes;
+inline constexpr int mr = NNKERN_NEON == 64    ? 5
+                          : NNKERN_AVX512 != 0 ? 8
+                          : NNKERN_X86 == 3    ? 6
+                          : NNKERN_X86 != 0    ? 5
+                                               : 4;
+inline constexpr Index nr = tile_vectors * (NNKERN_AVX512 != 0 ? 16 : lanes);
+
+/// The height of a float tile of a panel and a half, where half a panel has too few sums to keep busy.
+inline constexpr int broad_height = NNKERN_X86 == 3 && NNKERN_AVX512 == 0 && fuses ? 4 : 0;
+
+/// A sum as it is stored.
+NNKERN_INLINE F32 finished(F32 sum, Clamp clamp) { return clamped(sum, F32(clamp.lower), F32(clamp.upper)); }
+NNKERN_INLINE I32 finished(I32 sum, Clamp /*clamp*/) { return sum; }
 
 /// The same value, computed by this point.
 template <class V>
@@ -40,7 +52,7 @@ NNKERN_INLINE V pinned(V value) {
 #if NNKERN_NEON
   asm volatile("" : "+w"(value));
 #elif NNKERN_X86
-  asm("" : "+x"(value));
+  asm("" : "+v"(value));
 #endif
   return value;
 }
@@ -86,7 +98,7 @@ struct FloatPolicy {
 
   /// Vector `v` of a row of weights, which is stored as floats or, if `Compact`, as halves.
   template <bool Compact>
-  NNKERN_INLINE static F32 load_weights(const Byte* row, int v, I16 /*zero_point*/) {
+  NNKERN_INLINE static F32 load_weights(const Byte* row, int v) {
     if constexpr (Compact) return load_halves(row + v * vector_bytes / 2);
     return load<F32>(row + v * vector_bytes);
   }
@@ -138,11 +150,11 @@ struct ShortPolicy {
   using Weights = I16;
   static constexpr Index element_bytes = 2;
 
-  /// Compact weights are unsigned bytes with a zero point.
+  /// Compact weights are unsigned bytes, whose zero point the tile takes out of the sums.
   template <bool Compact>
-  NNKERN_INLINE static I16 load_weights(const Byte* row, int v, I16 zero_point) {
+  NNKERN_INLINE static I16 load_weights(const Byte* row, int v) {
     const Index at = NNKERN_NEON != 0 ? v / 2 : v;
-    if constexpr (Compact) return load_u8_as_i16(row + at * vector_bytes / 2) - zero_point;
+    if constexpr (Compact) return load_u8_as_i16(row + at * vector_bytes / 2);
     return load<I16>(row + at * vector_bytes);
   }
 
@@ -237,7 +249,7 @@ struct ShortPolicy {
     sum = wrapping_add(sum, dot_pairs(a, b));
 #endif
 #if NNKERN_X86
-    asm("" : "+x"(sum));  // left free, compilers do the products first and spill them
+    asm("" : "+v"(sum));  // left free, compilers do the products first and spill them
 #endif
     return sum;
   }
@@ -270,13 +282,13 @@ struct BytePolicy {
     return cast<U8>(splat<I32>(load<std::int32_t>(from)));
   }
   template <bool Compact>
-  NNKERN_INLINE static U8 load_weights(const Byte* row, int v, I16 /*zero_point*/) {
+  NNKERN_INLINE static U8 load_weights(const Byte* row, int v) {
     return load<U8>(row + v * vector_bytes);
   }
   template <int L>
   NNKERN_INLINE static I32 step(I32 sum, U8 weights, U8 input, int /*v*/) {
     sum = cast<I32>(_mm256_dpbusd_epi32(raw(sum), raw(input), raw(weights)));
-    asm("" : "+x"(sum));
+    asm("" : "+v"(sum));
     return sum;
   }
 };

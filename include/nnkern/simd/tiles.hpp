@@ -6,8 +6,7 @@
 
 #include <array>
 
-#include "nnkern/core/params.hpp"
-#include "nnkern/simd/multiply.hpp"
+#include "nnkern/simd/avx512.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -32,17 +31,19 @@ struct TileJob {
   Clamp clamp = {};              ///< of float sums
   std::int32_t weight_zero = 0;  ///< of compact weights
   const Byte* terms = nullptr;   ///< byte tiles only, and may be null: a vector of equal int32 for each pixel
+  Index panel_input = 0;         ///< bytes from one panel's input to the next's; not for byte tiles
 };
 
 using TileKernel = void (*)(const TileJob&);
 
-inline constexpr int tallest_tile = 6;
+inline constexpr int tallest_tile = std::max(mr, 6);
 
 /// A family of tiles, and the form in which it wants its operands.
 struct Tiles {
   const char* name = "";
   std::array<TileKernel, tallest_tile> whole = {};  ///< by height - 1
   std::array<TileKernel, tallest_tile> half = {};   ///< for half a panel
+  TileKernel broad = nullptr;                       ///< `broad_height` pixels, and a panel and a half
   TileKernel lone = nullptr;                        ///< one pixel and `lone_panels` panels
   TileKernel compact_lone = nullptr;
   TileKernel compact_single = nullptr;  ///< one pixel and one panel
