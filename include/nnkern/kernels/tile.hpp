@@ -56,12 +56,17 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
       const auto single = [&](Offset at) NNKERN_LAMBDA {
         typename Policy::Weights w[width];
         NNKERN_UNROLL
-        for (int v = 0; v < width; ++v) w[v] = weight(0, v);
+        for (int v = 0; v < width; ++v) {
+          if constexpr (Height > 1) w[v] = weight(0, v);  // a lone pixel's row is too wide to keep
+        }
         NNKERN_UNROLL
         for (int r = 0; r < Height; ++r) {
           const auto input = Policy::template load_input<1>(row[r] + at);
           NNKERN_UNROLL
-          for (int v = 0; v < width; ++v) sums[r][v] = Policy::template step<0>(sums[r][v], w[v], input, v);
+          for (int v = 0; v < width; ++v) {
+            if constexpr (Height == 1) w[v] = weight(0, v);
+            sums[r][v] = Policy::template step<0>(sums[r][v], w[v], input, v);
+          }
           if constexpr (keeps_zero)
             excess = Policy::template step<0>(excess, cast<typename Policy::Weights>(zeros), input, 0);
         }
@@ -194,8 +199,10 @@ inline constexpr Tiles dot_tiles = [] {
 
 template <class Policy>
 inline constexpr Tiles channel_tiles = [] {
+  // Zipping two taps takes the registers of a sixth pixel.
+  constexpr int height = std::min(mr, Policy::taps_per_step == 2 ? 5 : 6);
   Tiles tiles{.name = Policy::depthwise_name,
-              .height = std::min(mr, 6),
+              .height = height,
               .panel = channel_panel,
               .element_bytes = Policy::element_bytes,
               .word = Policy::taps_per_step,
@@ -204,7 +211,7 @@ inline constexpr Tiles channel_tiles = [] {
     tiles.whole = {channel_tile<Policy, H + 1, 2>...};
     tiles.half = {channel_tile<Policy, H + 1, 1>...};
   }
-  (std::make_integer_sequence<int, std::min(mr, 6)>{});
+  (std::make_integer_sequence<int, height>{});
   return tiles;
 }();
 
