@@ -148,7 +148,7 @@ NNKERN_IMAGE_TEST(ValueTypes, "resize", "[resize]") {
     check({1, 2, 70, 65}, {141, 90});   // more rows than are decoded at once
     check({1, 1, 2, 3001}, {2, 4099});  // positions that a float cannot hold precisely
     check({1, 1, 3001, 2}, {1003, 1});
-    check({1, 1100, 2, 2}, {3, 2});
+    check({1, 1101, 2, 2}, {3, 2});
     check({1, 3, 20, 23}, {41, 47});
     check({0, 3, 2, 2}, {3, 3});
   }
@@ -183,6 +183,7 @@ NNKERN_TYPED_TEST(ValueTypes, "reduce", "[reduce]") {
       }
       check(shape, axes);
     }
+    check({3, 16500}, {0});  // columns whose values lie pages apart
     check({0, 3}, {1});
     trial.check(subject::reduce({function, {1}}), {trial.values({5, 11}, {-4, -1})});
     trial.check(subject::reduce({function, {1}}), {trial.values({5, 11}, {1, 4})});

@@ -157,6 +157,13 @@ class LineGroup {
     constexpr int count = block / R::unit;
     const Index step = lines_.run.stride[0];
     const Byte* from = x_ + begin * step;
+    // Positions that lie pages apart are more streams than a CPU follows by itself.
+    if (std::abs(step) >= 16384 && group_ + 4 < lines_.groups) {
+      for (Index at = 0; at < end - begin && at < piece_blocks; ++at) {
+        for (Index line = 0; line < block * R::size; line += 64)
+          __builtin_prefetch(from + at * step + 4 * block * R::size + line);
+      }
+    }
     Index offsets[count];
     typename R::Vector v[count];
     unroll<count>([&](int i) NNKERN_LAMBDA {

@@ -119,8 +119,7 @@ inline Result<> run_resize(ResampleKernel kernel, ResampleKernel of_pixels, Layo
   const bool copies = params.method == ResizeMethod::Nearest &&
                       (is_float(input.type()) || input.quantization() == output.quantization()) &&
                       (depth == 1 || y.channel_stride == y.size);
-  const bool fused =
-      of_pixels != nullptr && x.channels - (slabs - 1) * depth >= block && y.channel_stride == y.size;
+  const bool fused = of_pixels != nullptr && x.channels / slabs >= block && y.channel_stride == y.size;
   const Index pixel = depth * x.size;
   const bool in_sections = copies && pixel < 16 && x.pixel_stride == pixel && y.pixel_stride == pixel;
   const Index most = fused || (copies && !in_sections) ? capacity : listed;
@@ -147,8 +146,8 @@ inline Result<> run_resize(ResampleKernel kernel, ResampleKernel of_pixels, Layo
           tile.input = formats[0];
           tile.output = formats[1];
           for (Index image = begin % images; image < images && begin < end; ++image, ++begin) {
-            const Index channel = image % slabs * depth;
-            tile.depth = std::min(depth, x.channels - channel);
+            const Index channel = image % slabs * x.channels / slabs;
+            tile.depth = (image % slabs + 1) * x.channels / slabs - channel;
             chosen(tile, x, x.at(image / slabs, 0, 0, channel), y, y.at(image / slabs, row, column, channel));
           }
         }
