@@ -179,24 +179,30 @@ class ConvWorker {
       // Transposes want longer runs of pixels, in whole vectors.
       Index chunk = in_place ? line : (contiguous ? near_sums / 2 : near_sums) / part.padded;
       const Index tall = tiles_.height;
-      if (chunk < line)
+      if (!in_place)
         chunk -= chunk % (tall * (contiguous || chunk < tall * 8 ? 1 : chunk < tall * 16 ? 8 : 16));
-      for (Index start = 0, row = rows.begin; start < pixels; start += line, ++row) {
-        for (Index at = 0; at < line; at += job.rows) {
-          job.pixels = scratch_.pixels + start + at;
-          if (filter_.term_weights != nullptr) job.terms = scratch_.terms + (start + at) * term_bytes;
-          job.rows = std::min(chunk, line - at);
-          // The last chunk is kept long enough for its tiles and transposes.
-          if (const Index left = line - at; left > chunk && left < chunk + chunk / 2)
-            job.rows = round_up(left / 2, tall);
-          Byte* to = y.at(n, row, columns.begin, part.channel) + at * y.pixel_stride;
-          job.sums = in_place ? to : scratch_.sums;
-          job.sums_stride =
-              in_place ? y.pixel_stride : (part.compact || filter_.wide ? part.padded : part.channels) * 4;
-          filter_.wide ? multiply_wide(job, part) : multiply(tiles_, job, part.channels, part.compact);
-          if (in_place) continue;
-          finish_sums(filter_, {to, y.pixel_stride, job.sums, job.sums_stride, job.rows, part.channels},
+      job.sums_stride =
+          in_place ? y.pixel_stride : (part.compact || filter_.wide ? part.padded : part.channels) * 4;
+      Byte* const corner = y.at(n, rows.begin, columns.begin, part.channel);
+      // Tiles run on across the end of a line, unless they write the output themselves.
+      for (Index start = 0, row = 0, column = 0; start < pixels; start += job.rows) {
+        job.pixels = scratch_.pixels + start;
+        if (filter_.term_weights != nullptr) job.terms = scratch_.terms + start * term_bytes;
+        job.rows = std::min(chunk, pixels - start);
+        // The last chunk is kept long enough for its tiles and transposes.
+        if (const Index left = pixels - start; left > chunk && left < chunk + chunk / 2)
+          job.rows = round_up(left / 2, tall);
+        job.sums = in_place ? corner + row++ * y.row_stride : scratch_.sums;
+        filter_.wide ? multiply_wide(job, part) : multiply(tiles_, job, part.channels, part.compact);
+        for (Index done = 0; done < job.rows && !in_place;) {
+          const Index count = std::min(job.rows - done, line - column);
+          finish_sums(filter_,
+                      {corner + row * y.row_stride + column * y.pixel_stride, y.pixel_stride,
+                       job.sums + done * job.sums_stride, job.sums_stride, count, part.channels},
                       part.channel, y, scratch_.outputs, job_.fold);
+          done += count;
+          column += count;
+          if (column == line) ++row, column = 0;
         }
       }
     }

@@ -208,20 +208,34 @@ class Winograd final : public ConvMethod {
       const StagedAxis across(
           enter_phase(job.horizontal, strip.column_phase, x.data, x.width, x.pixel_stride), 1);
       const Interval rows{strip.row, strip.row + scheme.outputs};
-      const Interval columns{strip.column, strip.column + strip.count * scheme.outputs};
-      ConstGrid image{scratch.staged, across.length(columns.count()) * plan.pixel_bytes, plan.pixel_bytes};
-      if (filter.engine.widen_input == nullptr && x.channel_stride == x.size &&
-          !down.padded(rows, x.height) && !across.padded(columns, x.width)) {
-        image = {x.at(strip.batch, down.window.origin(rows.begin), across.window.origin(columns.begin), 0),
-                 x.row_stride, x.pixel_stride};
-      } else {
-        const Stager stager{down, across, filter.engine.widen_input, filter.input,
-                            filter.engine.tiles->element_bytes};
-        stager(x, strip.batch, rows, columns, {0, x.channels}, scratch.staged, plan.pixel_bytes, scratch.raw);
+      const bool readable =
+          filter.engine.widen_input == nullptr && x.channel_stride == x.size && !down.padded(rows, x.height);
+      const auto columns_of = [&](Index first, Index end) {
+        return Interval{strip.column + first * scheme.outputs, strip.column + end * scheme.outputs};
+      };
+      const auto is_direct = [&](Index square) {
+        return readable && !across.padded(columns_of(square, square + 1), x.width);
+      };
+      // Only the squares that need it are staged.
+      for (Index first = 0, end = 0; first < strip.count; first = end) {
+        const bool direct = is_direct(first);
+        end = readable ? first + 1 : strip.count;
+        while (end < strip.count && is_direct(end) == direct) ++end;
+        const Interval columns = columns_of(first, end);
+        ConstGrid image{scratch.staged, across.length(columns.count()) * plan.pixel_bytes, plan.pixel_bytes};
+        if (direct) {
+          image = {x.at(strip.batch, down.window.origin(rows.begin), across.window.origin(columns.begin), 0),
+                   x.row_stride, x.pixel_stride};
+        } else {
+          const Stager stager{down, across, filter.engine.widen_input, filter.input,
+                              filter.engine.tiles->element_bytes};
+          stager(x, strip.batch, rows, columns, {0, x.channels}, scratch.staged, plan.pixel_bytes,
+                 scratch.raw);
+        }
+        const Grid points{scratch.inputs + (strip.first + first) * plan.pixel_bytes, plan.inputs_stride,
+                          plan.pixel_bytes};
+        scheme.transform_inputs({image, points, end - first, plan.pixel_bytes});
       }
-      const Grid points{scratch.inputs + strip.first * plan.pixel_bytes, plan.inputs_stride,
-                        plan.pixel_bytes};
-      scheme.transform_inputs({image, points, strip.count, plan.pixel_bytes});
     }
 
     /// Returns the output channels that the sums are for.
