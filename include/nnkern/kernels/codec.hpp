@@ -119,10 +119,15 @@ class Writer {
   static constexpr Index size = size_of(S);
 
   NNKERN_INLINE explicit Writer(const Format& format = {})
-      : lower_(format.lower), upper_(format.upper), zero_(splat<I32>(format.zero - format.flip)) {}
+      : lower_(format.lower),
+        upper_(format.upper),
+        zero_(splat<I32>(format.zero - format.flip)),
+        whole_range_(format.lower == INT16_MIN && format.upper == INT16_MAX) {}
 
   NNKERN_INLINE void operator()(Byte* to, const Block& values) const {
     if constexpr (S == Storage::Quant16) {
+      if (whole_range_ && store_as_i16(to, values[0], values[1], values[2], values[3])) [[likely]]
+        return;
       const auto stored = [&](int i) NNKERN_LAMBDA {
         const F32 x = G == Guard::Nan ? from_bits(to_bits(values[i]) & is_number(values[i])) : values[i];
         return round_to_int(clamped(x, lower_, upper_)) + zero_;
@@ -142,6 +147,7 @@ class Writer {
   F32 lower_;
   F32 upper_;
   I32 zero_;
+  bool whole_range_;  ///< of int16, around a zero point of 0
 };
 
 /// Bytes are clamped once they are narrow, a block at a time.

@@ -97,8 +97,7 @@ class ConvWorker {
     const Window& h = plan_.across.window;
     if (direct) {
       input_ = x.at(n, v.origin(rows.begin), h.origin(columns.begin), read.begin);
-      tabulate(scratch_.pixels, rows.count(), v.stride * x.row_stride, columns.count(),
-               h.stride * x.pixel_stride);
+      tabulate_pixels({rows.count(), v.stride * x.row_stride, columns.count(), h.stride * x.pixel_stride});
       return tabulate_taps(v.dilation * x.row_stride, h.dilation * x.pixel_stride);
     }
     const Stager stager{plan_.down,    plan_.across,         engine_.widen_input,
@@ -106,8 +105,8 @@ class ConvWorker {
     if (filter_.taps > 0) stager(x, n, rows, columns, read, scratch_.staged, pixel, scratch_.raw);
     input_ = scratch_.staged;
     const Index row = plan_.across.length(columns.count()) * pixel;
-    tabulate(scratch_.pixels, rows.count(), plan_.down.output_step() * row, columns.count(),
-             plan_.across.output_step() * pixel);
+    tabulate_pixels(
+        {rows.count(), plan_.down.output_step() * row, columns.count(), plan_.across.output_step() * pixel});
     tabulate_taps(plan_.down.tap_step() * row, plan_.across.tap_step() * pixel);
   }
 
@@ -115,6 +114,12 @@ class ConvWorker {
     for (Index r = 0; r < rows; ++r) {
       for (Index c = 0; c < columns; ++c) *table++ = r * row_step + c * column_step;
     }
+  }
+
+  /// Most tasks have the same table as the one before.
+  void tabulate_pixels(const std::array<Index, 4>& grid) {
+    if (std::exchange(pixel_grid_, grid) != grid)
+      tabulate(scratch_.pixels, grid[0], grid[1], grid[2], grid[3]);
   }
 
   void tabulate_taps(Index row_step, Index column_step) const {
@@ -264,6 +269,7 @@ class ConvWorker {
   const Tiles& tiles_;
   ConvScratch scratch_;
   const Byte* input_ = nullptr;
+  std::array<Index, 4> pixel_grid_{};
   Index group_ = 0;
   Index staged_region_ = -1;
 };

@@ -174,9 +174,15 @@ class SlidingDepthwise final : public ConvMethod {
       // The rows in the ring, their weights and a row of sums share the first-level cache.
       const Index column_bytes = method.word_rows_ * job.horizontal.stride * method.kernels_.word_bytes + 4;
       channels =
-          EvenCut::of(filter.outputs, block,
-                      transposes ? block : near_bytes / (column_bytes * std::min(size.width, 2 * width)));
+          EvenCut::of(filter.outputs, block, near_bytes / (column_bytes * std::min(size.width, 2 * width)));
       columns = EvenCut::of(size.width, width, near_bytes / (column_bytes * channels.largest()));
+      if (transposes) {
+        // Transposing is fastest on few planes and long runs, and whole rows join into one.
+        const bool large = size.height * size.width > 1024 && !filter.engine.tiles->integer();
+        const Index few = large ? 16 : std::max<Index>(block, 16);
+        channels = EvenCut::of(filter.outputs, few, few);
+        columns = EvenCut::of(size.width, width, 512);
+      }
       const Index work = size_product(
           {size.batch, size.height, size.width, filter.outputs, filter.height * filter.width + 6});
       workers = workers_for(threads, work / (method.kernels_.channels > 8 ? 32 : 20));
@@ -184,7 +190,7 @@ class SlidingDepthwise final : public ConvMethod {
       Index band =
           workers > 1 ? std::max<Index>(size.height / ceil_div(Index{4} * workers, strips), 4) : size.height;
       const Index row_elements = job.horizontal.span(columns.largest()) * round_up(channels.largest(), lanes);
-      if (transposes) band = std::min(band, std::max<Index>(16384 / row_elements / job.vertical.stride, 8));
+      if (transposes) band = std::min(band, std::max<Index>(32768 / row_elements / job.vertical.stride, 8));
       rows = EvenCut::of(size.height, 1, band);
       row_bytes = aligned_size(row_elements * 4 + 4 * vector_bytes);
       ring_rows = method.word_rows_;

@@ -1,4 +1,4 @@
-// Between a vector of bytes and four vectors of 32-bit values.
+// Between four vectors of 32-bit values and narrow integers.
 #pragma once
 
 #include "nnkern/simd/portable.hpp"
@@ -43,6 +43,17 @@ NNKERN_INLINE U8 round_to_u8(F32 a, F32 b, F32 c, F32 d, I16 offset) {
     if constexpr (Nan && NNKERN_NEON != 64) x = from_bits(to_bits(x) & is_number(x));
     return NNKERN_X86 != 0 ? at_most(x, F32(256)) : x;
   });
+}
+
+/// Stores the nearest int16, and 0 for a NaN, if this CPU can do that without guards. Tells whether it did.
+NNKERN_INLINE bool store_as_i16(Byte* to, F32 a, F32 b, F32 c, F32 d) {
+#if NNKERN_X86
+  if (any_lowest_i16(round_to_int(a), round_to_int(b), round_to_int(c), round_to_int(d))) return false;
+#endif
+  if constexpr (NNKERN_X86 == 0 && NNKERN_NEON != 64) return false;
+  store(to, narrow_to_i16(round_to_int(a), round_to_int(b)));
+  store(to + vector_bytes, narrow_to_i16(round_to_int(c), round_to_int(d)));
+  return true;
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -32,8 +32,9 @@ struct FloatChannels {
   }
 };
 
-/// Whether one instruction converts halves, so that tiles may as well do it each time that they read one.
-#if defined(__F16C__) && NNKERN_X86 == 3 || NNKERN_NEON == 64
+/// Whether tiles may as well convert halves each time that they read one. On Arm the conversion would take
+/// the multipliers' turns.
+#if defined(__F16C__) && NNKERN_X86 == 3
 inline constexpr bool converts_halves = true;
 #else
 inline constexpr bool converts_halves = false;
