@@ -93,17 +93,17 @@ using Reducer = std::conditional_t<(S == Storage::Quant8 && R != Reduction::Squa
                                        (S == Storage::Quant16 && !is_sum(R)),
                                    ShortReducer<S, R>, FloatReducer<S, R>>;
 
-enum class Grouping : std::uint8_t { None, Rows, Columns };
+enum class Grouping : std::uint8_t { Neither, Rows, Columns };
 
 /// Says how reducers of `unit` values can walk `lines`, and cuts it into groups for that.
 inline Grouping group_lines(Lines& lines, Index unit) {
-  if (lines.runs.rank() > 0) return Grouping::None;
+  if (lines.runs.rank() > 0) return Grouping::Neither;
   if (!lines.along && lines.lines.stride[0] == lines.size && lines.lines.extent >= unit)
     return Grouping::Columns;
   // A few long lines are better shared among threads one by one.
   const Index enough = lines.length > 4096 ? 8 * block : lanes;
   if (lines.run.stride[0] != lines.size || lines.length < unit || lines.lines.extent < enough)
-    return Grouping::None;
+    return Grouping::Neither;
   lines.along = false;
   lines.groups = ceil_div(lines.lines.extent, block);
   return Grouping::Rows;

@@ -131,7 +131,7 @@ Result<> arg_max(const ConstView<D>& x, const View<I>& y, const ArgMaxParams& pa
   Lines lines = reduced_lines(x, 1U << normal_axis(params.axis, x.rank()), y);
   const Grouping grouping = lines.length <= last_grouped_position
                                 ? group_lines(lines, Reducer<s, Reduction::Max>::unit)
-                                : Grouping::None;
+                                : Grouping::Neither;
   const LineKernel kernel = grouping == Grouping::Rows      ? arg_max_groups<s, Position, true>
                             : grouping == Grouping::Columns ? arg_max_groups<s, Position, false>
                                                             : arg_max_lines<s, Position>;
