@@ -124,11 +124,14 @@ NNKERN_IMAGE_TEST(ValueTypes, "conv2d with few output channels or narrow groups"
     check_conv(trial, {2, trial.edge(65), 5, 7}, outputs, 1, {.clamp = trial.clamp()});
   }
   check_conv(trial, {1, 32, 10, 11}, 3, 9, {.padding = 4});
-  for (const Index width : {2, 3, 4, 8, 16}) {
+  for (const Index width : {1, 2, 3, 4, 8, 16}) {
     const Index groups = trial.pick<Index>({4, 7, 8, 9});
     const Conv2dParams params{.stride = trial.between(1, 2), .padding = 1, .groups = groups};
     check_conv(trial, {1, width * groups, 5, 9}, width * groups, 3, params);
     check_conv(trial, {1, width * 12, 13, 11}, width * 12, 3, {.padding = 1, .groups = 12}, Form::Prepared);
+    if (width <= 4)
+      check_conv(trial, {2, width * 19, 9, 21}, width * 19, {2, 5},
+                 {.dilation = {1, 2}, .padding = {1, 0, 3, 4}, .groups = 19, .clamp = trial.clamp()});
     check_conv(trial, {1, width * groups, 3, 7}, trial.edge(8) * groups, 1, {.groups = groups});
   }
 }

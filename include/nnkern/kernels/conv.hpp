@@ -110,7 +110,8 @@ class ConvWorker {
     tabulate_taps(plan_.down.tap_step() * row, plan_.across.tap_step() * pixel);
   }
 
-  static void tabulate(Index* table, Index rows, Index row_step, Index columns, Index column_step) {
+  [[gnu::noinline]] static void tabulate(Index* table, Index rows, Index row_step, Index columns,
+                                         Index column_step) {
     for (Index r = 0; r < rows; ++r) {
       for (Index c = 0; c < columns; ++c) *table++ = r * row_step + c * column_step;
     }
@@ -291,7 +292,7 @@ inline Index conv_scratch_bytes(const Filter& filter, const Window& vertical, co
 }
 
 /// Joins the rows of a pointwise job where both images allow it, and plans it. The output is not empty.
-inline ConvPlan plan_conv(ConvJob& job, int threads) {
+[[gnu::noinline]] inline ConvPlan plan_conv(ConvJob& job, int threads) {
   const auto dense_rows = [&](const auto& image) {
     return image.height == job.y.height && image.width == job.y.width &&
            image.row_stride == image.width * image.pixel_stride;
@@ -327,8 +328,8 @@ inline void report_all(const Epilogue* epilogue, const Image& y, const ContextRe
 }
 
 /// `scratch` holds `plan.bytes()`.
-inline void run_conv(const ConvJob& job, const ConvPlan& plan, Byte* scratch, const ContextRef& context,
-                     const Epilogue* epilogue = nullptr) {
+[[gnu::noinline]] inline void run_conv(const ConvJob& job, const ConvPlan& plan, Byte* scratch,
+                                       const ContextRef& context, const Epilogue* epilogue = nullptr) {
   const Index worker_bytes = plan.workers > 1 ? plan.worker_bytes() : 0;
   run_workers(context, plan.workers, plan.tasks, [&](TaskQueue& queue, int worker) {
     ConvWorker share(job, plan, scratch + worker * worker_bytes);

@@ -67,14 +67,15 @@ struct ConvPlan {
       shrink();
     }
 
-    // A step of a tile takes about a cycle for a panel, and reading the weights costs as much as 6 pixels.
+    // A step of a tile takes about a cycle for a panel, and reading the weights costs at least as much as a
+    // pixel.
     const Index pixels = batch * height * width;
-    const Index work = size_product({size_sum(pixels, 6), filter.groups, filter.outputs, filter.limbs,
+    const Index work = size_product({size_sum(pixels, 1), filter.groups, filter.outputs, filter.limbs,
                                      filter.steps * filter.words + 4}) /
                        (tiles.depthwise ? 12 : std::max<Index>(nr, 16));
     workers = workers_for(threads, work);
     // Each cut of the pixels reads the weights again, and each cut of the channels the input.
-    while (workers > 1 && count() < Index{6} * workers) {
+    while (workers > 1 && count() < tasks_for(workers, work)) {
       const bool by_pixels = rows * columns >= 2 * least_pixels;
       const bool by_channels = channels > std::max(block, nr) && (!tiles.depthwise || channels >= 4 * block);
       if (by_channels && (!by_pixels || (!tiles.depthwise && channels > 2 * rows * columns))) {

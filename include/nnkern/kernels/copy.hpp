@@ -145,6 +145,7 @@ struct Mover {
   static bool few_planes(Byte* to, const Byte* from, Index planes, Index plane_stride, Index pixels) {
     if (pixels < (planes == 3 ? 2 : 1) * width) return false;
     if (planes == 2) return interleaved<2, ToPlanes>(to, from, plane_stride, pixels), true;
+    if constexpr (Size == 8) return false;
     if (planes == 3) return interleaved<3, ToPlanes>(to, from, plane_stride, pixels), true;
     if (planes == 4) return interleaved<4, ToPlanes>(to, from, plane_stride, pixels), true;
     if constexpr (width > 8) {

@@ -1,5 +1,6 @@
 // Depthwise convolutions with 3 or 5 columns at stride 1 or 2. A task walks down a strip of the image.
 // Each input row is widened once, into a ring that stays in the first-level cache, or is read where it is.
+// Groups of 2 or 4 channels are the same with more rows: in copy j of a row, channel c holds channel c ^ j.
 // A dilated convolution is a plain one on each of its phases.
 #pragma once
 
@@ -31,17 +32,22 @@ struct EvenCut {
 
 class SlidingDepthwise final : public ConvMethod {
  public:
-  explicit SlidingDepthwise(const SlidingKernels& kernels) : kernels_(kernels) {}
+  SlidingDepthwise(const SlidingKernels& kernels, const Shape& weights)
+      : kernels_(kernels), channels_(weights[0]), group_(weights[3]) {}
 
-  static bool can_run(const ConvJob& job, const Padding& padding, const SlidingKernels& kernels) {
+  static bool can_run(const ConvJob& job, const Shape& weights, const Padding& padding,
+                      const SlidingKernels& kernels) {
     const Filter& filter = *job.filter;
+    const bool narrow = kernels.swap != nullptr && (weights[3] == 2 || weights[3] == 4) &&
+                        weights[0] == filter.groups * filter.inputs;
     const Window& h = job.horizontal;
     const Window& v = job.vertical;
     const auto strides = [](const Window& w) { return w.stride <= (w.dilation == 1 ? 2 : 1); };
     const Index most_above = v.dilation == 1 ? v.kernel - 1 : (v.kernel - 1) / 2 * v.dilation;
-    return filter.engine.tiles->depthwise && (h.kernel == 3 || h.kernel == 5) && v.kernel <= most_rows &&
-           strides(h) && strides(v) && std::max(padding.left, padding.right) <= h.kernel / 2 * h.dilation &&
-           std::max(padding.top, padding.bottom) <= most_above && filter.outputs >= kernels.channels &&
+    return (filter.engine.tiles->depthwise || narrow) && (h.kernel == 3 || h.kernel == 5) &&
+           v.kernel <= most_rows && strides(h) && strides(v) &&
+           std::max(padding.left, padding.right) <= h.kernel / 2 * h.dilation &&
+           std::max(padding.top, padding.bottom) <= most_above && weights[0] >= kernels.channels &&
            (!filter.wide || filter.limbs == 2) && filter.padding == 0;
   }
 
@@ -50,9 +56,9 @@ class SlidingDepthwise final : public ConvMethod {
     const Filter& filter = *job.filter;
     const Index per_word = kernels_.rows_per_word;
     word_rows_ = ceil_div(filter.height + per_word - 1, per_word);
-    column_bytes_ = filter.outputs * kernels_.word_bytes;
+    column_bytes_ = channels_ * kernels_.word_bytes;
     Result<Memory> memory = Memory::allocate(
-        size_product({filter.limbs, per_word, word_rows_, filter.width, column_bytes_}), "weights");
+        size_product({filter.limbs, per_word, word_rows_, group_, filter.width, column_bytes_}), "weights");
     NNKERN_TRY(memory);
     weights_ = std::move(*memory);
     std::memset(weights_.data(), 0, to_size(weights_.size()));
@@ -66,8 +72,9 @@ class SlidingDepthwise final : public ConvMethod {
       const Format& format = filter.limb_format[to_size(set / per_word)];
       Byte* to = weights_at(set, (row + shift) / per_word, filter.width) + column * column_bytes_ +
                  (row + shift) % per_word * size;
-      for (Index c = 0; c < filter.outputs; ++c, to += kernels_.word_bytes) {
-        const Byte* from = w.at(c, row, column, 0) + set / per_word;
+      for (Index i = 0, c = 0, copy = 0; i < group_ * channels_; ++i, ++c, to += kernels_.word_bytes) {
+        if (c == channels_) c = 0, ++copy, to += (filter.width - 1) * column_bytes_;
+        const Byte* from = w.at(c, row, column, (c ^ copy) & (group_ - 1)) + set / per_word;
         if (size == 2) {
           store(to, static_cast<std::int16_t>((load<std::uint8_t>(from) ^ format.flip) - format.zero));
         } else {
@@ -172,28 +179,32 @@ class SlidingDepthwise final : public ConvMethod {
       }
       const Index width = sliding_widths[tile];
       // The rows in the ring, their weights and a row of sums share the first-level cache.
-      const Index column_bytes = method.word_rows_ * job.horizontal.stride * method.kernels_.word_bytes + 4;
+      const Index column_bytes =
+          method.word_rows_ * method.group_ * job.horizontal.stride * method.kernels_.word_bytes + 4;
       channels =
-          EvenCut::of(filter.outputs, block, near_bytes / (column_bytes * std::min(size.width, 2 * width)));
+          EvenCut::of(method.channels_, block, near_bytes / (column_bytes * std::min(size.width, 2 * width)));
       columns = EvenCut::of(size.width, width, near_bytes / (column_bytes * channels.largest()));
       if (transposes) {
         // Transposing is fastest on few planes and long runs, and whole rows join into one.
         const bool large = size.height * size.width > 1024 && !filter.engine.tiles->integer();
         const Index few = large ? 16 : std::max<Index>(block, 16);
-        channels = EvenCut::of(filter.outputs, few, few);
+        channels = EvenCut::of(method.channels_, few, few);
         columns = EvenCut::of(size.width, width, 512);
       }
-      const Index work = size_product(
-          {size.batch, size.height, size.width, filter.outputs, filter.height * filter.width + 6});
-      workers = workers_for(threads, work / (method.kernels_.channels > 8 ? 32 : 20));
+      const Index work = size_product({size.batch, size.height, size.width, method.channels_,
+                                       filter.height * filter.width * method.group_ + 6}) /
+                         (method.kernels_.channels > 8 ? 32 : 20);
+      workers = workers_for(threads, work);
+      // Workers share the rows, as they do in the layers before and after.
       const Index strips = size.batch * channels.parts * columns.parts;
-      Index band =
-          workers > 1 ? std::max<Index>(size.height / ceil_div(Index{4} * workers, strips), 4) : size.height;
+      const Index bands =
+          round_up(ceil_div(tasks_for(workers, work), strips), size.batch < workers ? workers : 1);
+      Index band = workers > 1 ? std::max<Index>(ceil_div(size.height, bands), 3) : size.height;
       const Index row_elements = job.horizontal.span(columns.largest()) * round_up(channels.largest(), lanes);
       if (transposes) band = std::min(band, std::max<Index>(32768 / row_elements / job.vertical.stride, 8));
       rows = EvenCut::of(size.height, 1, band);
       row_bytes = aligned_size(row_elements * 4 + 4 * vector_bytes);
-      ring_rows = method.word_rows_;
+      ring_rows = method.word_rows_ * method.group_;
       input_rows = transposes ? job.vertical.span(rows.largest()) : 0;
       output_rows = transposes ? rows.largest() : 0;
     }
@@ -221,13 +232,17 @@ class SlidingDepthwise final : public ConvMethod {
   };
 
   Byte* weights_at(Index set, Index word_row, Index columns) const {
-    return weights_.data() + (set * word_rows_ + word_row) * columns * column_bytes_;
+    return weights_.data() + (set * word_rows_ + word_row) * group_ * columns * column_bytes_;
   }
 
   /// Words from row `row` of the region's input and the one below it, which is padding if there is none.
   void widen(const Filter& filter, const ConstImage& x, Index row, Byte* to, Byte* edge) const {
     Rows rows{to, x.channels * kernels_.word_bytes, x.at(0, row, 0, 0), x.pixel_stride, x.width, x.channels};
-    if (kernels_.pair == nullptr) return filter.engine.widen_input(rows, filter.input);
+    if (kernels_.pair == nullptr) {
+      if (filter.engine.widen_input != nullptr) return filter.engine.widen_input(rows, filter.input);
+      return copy_grid({to, rows.to_stride, x.size}, {rows.from, rows.from_stride, x.size}, x.width,
+                       x.channels, x.size);
+    }
     if (row + 1 < x.height) return kernels_.pair(rows, x.row_stride, filter.input);
     const Index bytes = x.channels * x.size;
     copy_rows({edge, bytes, 1}, {rows.from, x.pixel_stride, 1}, x.width, bytes);
@@ -255,10 +270,11 @@ class SlidingDepthwise final : public ConvMethod {
     const Image y = target.channel_stride == target.size ? target : target.dense_at(scratch.outputs);
 
     const bool in_place = kernels_.direct;
-    const bool widens = !in_place && (kernels_.pair != nullptr || filter.engine.widen_input != nullptr);
+    const bool widens =
+        group_ > 1 || (!in_place && (kernels_.pair != nullptr || filter.engine.widen_input != nullptr));
     const Index padded = filter.wide ? round_up(x.channels, lanes) : x.channels;
     const Index shift = kernels_.rows_per_word - 1;  // divides by it
-    std::array<const Byte*, most_rows> words{};
+    std::array<const Byte*, most_rows * 4> words;
     SlidingRow row{words.data(),
                    0,
                    widens ? x.channels * kernels_.word_bytes : x.pixel_stride,
@@ -274,7 +290,7 @@ class SlidingDepthwise final : public ConvMethod {
                    {filter.output.lower, filter.output.upper}};
     const SlidingKernel kernel = kernels_.tiles[h.kernel / 2 - 1][h.stride - 1][plan.tile];
     std::array<Byte*, most_rows> ring{};  // the rows of words before `widened`, oldest first
-    for (Index i = 0; i < plan.ring_rows; ++i) ring[to_size(i)] = scratch.ring + i * plan.row_bytes;
+    for (Index i = 0; i < word_rows_; ++i) ring[to_size(i)] = scratch.ring + i * group_ * plan.row_bytes;
     for (Index r = 0, widened = 0; r < y.height; ++r) {
       const Index top = r * v.stride - rows.begin;
       const Index first = std::max<Index>(top >> shift, 0);
@@ -282,13 +298,16 @@ class SlidingDepthwise final : public ConvMethod {
       for (widened = std::max(widened, first); widens && widened < end; ++widened) {
         Byte* const oldest = ring[0];
         for (std::size_t i = 0; i + 1 < most_rows; ++i) ring[i] = ring[i + 1];
-        ring[to_size(plan.ring_rows - 1)] = oldest;
+        ring[to_size(word_rows_ - 1)] = oldest;
         widen(filter, x, widened << shift, oldest, scratch.edge);
+        if (group_ > 1) kernels_.swap(oldest, x.width * x.channels, group_, plan.row_bytes);
       }
+      row.row_count = 0;
       for (Index i = first; i < end; ++i) {
-        words[to_size(i - first)] = widens ? ring[to_size(plan.ring_rows - widened + i)] : x.at(0, i, 0, 0);
+        const Byte* own = widens ? ring[to_size(word_rows_ - widened + i)] : x.at(0, i, 0, 0);
+        for (Index copy = 0; copy < group_; ++copy)
+          words[to_size(row.row_count++)] = own + copy * plan.row_bytes;
       }
-      row.row_count = end - first;
       row.weights =
           weights_at(top & shift, first - (top >> shift), h.kernel) + region.channel * kernels_.word_bytes;
       if (in_place) row.sums = y.at(0, r, 0, 0);
@@ -309,9 +328,24 @@ class SlidingDepthwise final : public ConvMethod {
   }
 
   const SlidingKernels& kernels_;
+  Index channels_;
+  Index group_;  ///< channels
   Memory weights_;
   Index word_rows_ = 0;  ///< the most that a window touches
   Index column_bytes_ = 0;
 };
+
+/// With the widest of the kernels for `S` that the channels fill.
+template <Storage S, bool Groups>
+std::unique_ptr<ConvMethod> choose_sliding(const ConvJob& job, const FilterSource& source,
+                                           const Padding& padding) {
+  const Shape& weights = source.weights.shape();
+  for (const SlidingKernels* kernels :
+       {&sliding_kernels<S, (nr > tile_vectors * lanes), Groups>, &sliding_kernels<S, false, Groups>}) {
+    if (SlidingDepthwise::can_run(job, weights, padding, *kernels))
+      return std::make_unique<SlidingDepthwise>(*kernels, weights);
+  }
+  return nullptr;
+}
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

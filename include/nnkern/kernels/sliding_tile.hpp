@@ -132,6 +132,18 @@ NNKERN_KERNEL void pair_rows(const Rows& given, Index below, const Format& forma
   }
 }
 
+/// Writes `copies - 1` more rows after one of `count` floats. In copy j, value i is value `i ^ j` of that
+/// row.
+NNKERN_KERNEL inline void swap_in_groups(Byte* row, Index count, Index copies, Index stride) {
+  for (Byte* at = row; at < row + count * 4; at += vector_bytes) {
+    const U8 x = load<U8>(at);
+    store(at + stride, shuffle<4, swap_source<4, 1>>(x, x));
+    if (copies == 2) continue;
+    store(at + 2 * stride, shuffle<4, swap_source<4, 2>>(x, x));
+    store(at + 3 * stride, shuffle<4, swap_source<4, 3>>(x, x));
+  }
+}
+
 /// The kernels for one type.
 struct SlidingKernels {
   const char* name = "";
@@ -141,13 +153,15 @@ struct SlidingKernels {
   Index word_bytes = 0;
   bool direct = false;  ///< whether the tiles read and write the stored type
   void (*pair)(const Rows&, Index, const Format&) = nullptr;
+  decltype(&swap_in_groups) swap = nullptr;
 };
 
-template <Storage S, bool Wide>
+/// `Groups` is for floats only.
+template <Storage S, bool Wide, bool Groups>
 inline constexpr SlidingKernels sliding_kernels = [] {
   using Narrow = std::conditional_t<in_steps(S), ShortChannels, FloatChannels>;
   using Policy = std::conditional_t<Wide, Widest<Narrow>, Narrow>;
-  constexpr bool halves = S == Storage::Half && converts_halves;
+  constexpr bool halves = S == Storage::Half && converts_halves && !Groups;
   SlidingKernels kernels{Policy::name,
                          {},
                          Policy::vectors * sizeof(typename Policy::Sum) / 4,
@@ -161,6 +175,7 @@ inline constexpr SlidingKernels sliding_kernels = [] {
   }
   (std::make_index_sequence<4 * sliding_widths.size()>{});
   if constexpr (Policy::rows_per_word == 2) kernels.pair = pair_rows<S>;
+  if constexpr (Groups) kernels.swap = swap_in_groups;
   return kernels;
 }();
 

@@ -8,41 +8,67 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// Work is counted in rough cycles. A thread is worth using for about three microseconds of it.
-inline constexpr Index work_per_thread = 12'000;
+/// Work is counted in rough cycles. A thread that is awake pays for about two microseconds of it.
+inline constexpr Index work_per_thread = 6'000;
 
 inline int workers_for(int threads, Index work) {
   return static_cast<int>(std::clamp<Index>(work / work_per_thread, 1, threads));
 }
 
+/// Neighbouring tasks, on a cache line of their own.
+struct alignas(alignment) TaskRange {
+  std::atomic<Index> next;
+  Index end;
+};
+
+/// One worker's way through the tasks. It starts in a range of its own, so that from layer to layer it meets
+/// the same part of the image, which is in its cache. Then it helps with the others.
 class TaskQueue {
  public:
-  TaskQueue(Index count, bool shared) : count_(count), shared_(shared) {}
+  TaskQueue(TaskRange* ranges, int count, int home)
+      : ranges_(ranges), count_(count), left_(count), at_(home) {}
 
   /// False once every task has been claimed.
   bool claim(Index& task) {
-    if (shared_) {
-      task = next_.fetch_add(1, std::memory_order_relaxed);
-    } else {
-      task = next_.load(std::memory_order_relaxed);
-      next_.store(task + 1, std::memory_order_relaxed);
+    for (; left_ > 0; --left_, at_ = at_ + 1 < count_ ? at_ + 1 : 0) {
+      TaskRange& range = ranges_[at_];
+      task = range.next.load(std::memory_order_relaxed);
+      if (task >= range.end) continue;
+      if (count_ == 1) return range.next.store(task + 1, std::memory_order_relaxed), true;
+      task = range.next.fetch_add(1, std::memory_order_relaxed);
+      if (task < range.end) return true;
     }
-    return task < count_;
+    return false;
   }
 
  private:
-  std::atomic<Index> next_ = 0;
-  Index count_;
-  bool shared_;
+  TaskRange* ranges_;
+  int count_;
+  int left_;
+  int at_;
 };
 
 /// Calls `work(queue, worker)` once for each worker, which claims tasks until none is left.
-inline void run_workers(const ContextRef& context, int workers, Index tasks,
-                        FunctionRef<void(TaskQueue&, int)> work) {
+[[gnu::noinline]] inline void run_workers(const ContextRef& context, int workers, Index tasks,
+                                          FunctionRef<void(TaskQueue&, int)> work) {
   workers = static_cast<int>(std::min<Index>(workers, tasks));
-  TaskQueue queue(tasks, workers > 1);
-  if (workers <= 1) return work(queue, 0);
-  context.executor()->run(workers, [&](int worker) { work(queue, worker); });
+  constexpr int most_ranges = 8;
+  const int count = std::clamp(workers, 1, most_ranges);
+  TaskRange ranges[most_ranges];
+  for (int i = 0; i < count; ++i) {
+    ranges[i].next.store(i > 0 ? ranges[i - 1].end : 0, std::memory_order_relaxed);
+    ranges[i].end = i + 1 < count ? (i + 1) * tasks / count : tasks;
+  }
+  const auto serve = [&](int worker) {
+    TaskQueue queue(ranges, count, worker % most_ranges);
+    work(queue, worker);
+  };
+  workers > 1 ? context.executor()->run(workers, serve) : serve(0);
+}
+
+/// How many tasks to aim at: enough to even out the workers, and none too short to pay for setting it up.
+inline Index tasks_for(int workers, Index work) {
+  return workers * std::clamp<Index>(work / workers / work_per_thread, 1, 6);
 }
 
 /// Covers 0 to `count` with calls of `range(begin, end, worker)`.

@@ -54,6 +54,11 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
       };
       // One word: a row of weights stays in registers while the inputs pass by.
       const auto single = [&](Offset at) NNKERN_LAMBDA {
+        if constexpr (prefetch_distance > 0 && Height > 2 && Width == tile_vectors) {
+          NNKERN_UNROLL
+          for (Index line = 0; line < row_bytes; line += 64)
+            __builtin_prefetch(weights + prefetch_distance + line);
+        }
         typename Policy::Weights w[width];
         NNKERN_UNROLL
         for (int v = 0; v < width; ++v) {

@@ -125,17 +125,19 @@ class Winograd final : public ConvMethod {
   }
 
   /// In multiplies: transforming a value costs about `side * 5 / 3`, and fetching a weight as much as using
-  /// it 4 times. The direct way stages and finishes each group apart, at about 30 for a value.
-  bool suits(const ConvJob& job, const ImageSize& size) const override {
+  /// it 4 times, or 16 from beyond the caches. The direct way stages and finishes each group apart, at about
+  /// 30 for a value.
+  [[gnu::noinline]] bool suits(const ConvJob& job, const ImageSize& size) const override {
     const Filter& filter = *job.filter;
     const WinogradPlan plan(scheme_, job, size, 1);
     const auto real = [](Index count) { return static_cast<double>(count); };
     const double products = real(filter.inputs) * real(filter.outputs);
-    const double direct = real(size.batch * size.height * size.width + 4) *
+    const Index fetch = real(plan.points * filter.groups) * products > 0x1p20 ? 16 : 4;
+    const double direct = real(size.batch * size.height * size.width + fetch) *
                           (real(filter.height * filter.width) * products +
                            (filter.groups > 1 ? 30 : 0) * real(filter.inputs + filter.outputs));
     return real(plan.points) *
-               (real(plan.total + 4) * products +
+               (real(plan.total + fetch) * products +
                 real(plan.total) * real(scheme_.side) * 5 / 3 * real(filter.inputs + filter.outputs)) <
            direct;
   }

@@ -9,6 +9,7 @@ namespace nnkern::detail::inline NNKERN_ISA {
 class ConvLayer final : public WeightedLayer {
  public:
   /// `weights` is `[O, KH, KW, C / groups]`.
+  /// Cold, so that it is compiled for size. Its callers are never inlined, or the user's code would be too.
   [[gnu::cold]] static Result<ConvLayer> create(const char* op, Layout layout, DataType type,
                                                 const WeightedSetup& setup, const AnyConstView& weights,
                                                 const Conv2dParams& params, EngineChoice choose,

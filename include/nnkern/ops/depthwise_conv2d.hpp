@@ -4,29 +4,14 @@
 #include "nnkern/kernels/sliding.hpp"
 #include "nnkern/ops/conv_layer.hpp"
 
-namespace nnkern::detail::inline NNKERN_ISA {
-
-template <Storage S>
-std::unique_ptr<ConvMethod> choose_depthwise_method(const ConvJob& job, const FilterSource& /*source*/,
-                                                    const Padding& padding) {
-  for (const SlidingKernels* kernels :
-       {&sliding_kernels<S, (nr > tile_vectors * lanes)>, &sliding_kernels<S, false>}) {
-    if (SlidingDepthwise::can_run(job, padding, *kernels))
-      return std::make_unique<SlidingDepthwise>(*kernels);
-  }
-  return nullptr;
-}
-
-}  // namespace nnkern::detail::inline NNKERN_ISA
-
 namespace nnkern::inline NNKERN_ISA {
 
 /// A convolution in which output channel `c * multiplier + m` reads input channel c alone.
 template <DataType D, Layout L>
 class DepthwiseConv2d : public detail::Prepared<D, detail::ConvLayer> {
  public:
-  static Result<DepthwiseConv2d> create(const WeightedSetup& setup,
-                                        const DepthwiseConv2dParams& params = {}) {
+  [[gnu::noinline]] static Result<DepthwiseConv2d> create(const WeightedSetup& setup,
+                                                          const DepthwiseConv2dParams& params = {}) {
     using namespace detail;
     NNKERN_TRY(check_depthwise_conv2d_setup(L, D, setup, params));
     const AnyConstView weights =
@@ -37,7 +22,7 @@ class DepthwiseConv2d : public detail::Prepared<D, detail::ConvLayer> {
                                     ? choose_engine<storage_of(D), TileKind::Depthwise>
                                     : choose_engine<storage_of(D), TileKind::Dot>;
     Result<ConvLayer> layer = ConvLayer::create("depthwise_conv2d", L, D, setup, weights, grouped, choose,
-                                                choose_depthwise_method<storage_of(D)>);
+                                                choose_sliding<storage_of(D), false>);
     NNKERN_TRY(layer);
     return DepthwiseConv2d(std::move(*layer));
   }
@@ -48,9 +33,10 @@ class DepthwiseConv2d : public detail::Prepared<D, detail::ConvLayer> {
 
 /// Prepares a `DepthwiseConv2d` and runs it once, which allocates. `bias` may be `{}`.
 template <Layout L, DataType D>
-Result<> depthwise_conv2d(const ConstView<D>& x, const AnyConstView& weights, const AnyConstView& bias,
-                          const View<D>& y, const DepthwiseConv2dParams& params = {},
-                          detail::ContextRef context = {}) {
+[[gnu::noinline]] Result<> depthwise_conv2d(const ConstView<D>& x, const AnyConstView& weights,
+                                            const AnyConstView& bias, const View<D>& y,
+                                            const DepthwiseConv2dParams& params = {},
+                                            detail::ContextRef context = {}) {
   NNKERN_TRY(detail::check_depthwise_conv2d(L, x, weights, bias, y, params));
   return detail::prepare_and_run<DepthwiseConv2d<D, L>>(x, weights, bias, y, params, context);
 }

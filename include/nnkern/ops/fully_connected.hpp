@@ -82,9 +82,10 @@ class FullyConnected : public detail::Prepared<D, detail::DenseLayer> {
 
 /// Prepares a `FullyConnected` and runs it once, which allocates. `bias` may be `{}`.
 template <DataType D>
-Result<> fully_connected(const ConstView<D>& x, const AnyConstView& weights, const AnyConstView& bias,
-                         const View<D>& y, const FullyConnectedParams& params = {},
-                         detail::ContextRef context = {}) {
+[[gnu::noinline]] Result<> fully_connected(const ConstView<D>& x, const AnyConstView& weights,
+                                           const AnyConstView& bias, const View<D>& y,
+                                           const FullyConnectedParams& params = {},
+                                           detail::ContextRef context = {}) {
   NNKERN_TRY(detail::check_fully_connected(x, weights, bias, y, params));
   return detail::prepare_and_run<FullyConnected<D>>(x, weights, bias, y, params, context);
 }

@@ -14,8 +14,8 @@ class WeightedLayer {
   WeightedLayer& operator=(WeightedLayer&&) = default;
   virtual ~WeightedLayer() = default;
 
-  Result<> run(const AnyConstView& x, const AnyView& y, const ContextRef& context,
-               const Epilogue* epilogue = nullptr) const {
+  [[gnu::noinline]] Result<> run(const AnyConstView& x, const AnyView& y, const ContextRef& context,
+                                 const Epilogue* epilogue = nullptr) const {
     if (memory_.data() == nullptr) return invalid(op_, ": the operator was moved from");
     NNKERN_TRY(check_weighted_run(op_, x, y, input_, output_, output_shape(x.shape())));
     if (y.shape().elements() == 0) return {};
@@ -114,10 +114,12 @@ const WeightedLayer& layer_of(const Prepared<D, Layer>& prepared) {
   return prepared.layer_;
 }
 
-/// The one-call form of a weighted operator, once it has been checked.
+/// The one-call form of a weighted operator, once it has been checked. Cold, so that it is compiled for size.
+/// Its callers are never inlined, or the code around them would be too.
 template <class Operator, DataType D, class Params>
-Result<> prepare_and_run(const ConstView<D>& x, const AnyConstView& weights, const AnyConstView& bias,
-                         const View<D>& y, const Params& params, const ContextRef& context) {
+[[gnu::cold]] Result<> prepare_and_run(const ConstView<D>& x, const AnyConstView& weights,
+                                       const AnyConstView& bias, const View<D>& y, const Params& params,
+                                       const ContextRef& context) {
   if (y.shape().elements() == 0) return {};
   const Result<Operator> prepared =
       Operator::create({x.quantization(), y.quantization(), weights, bias, x.shape()}, params);

@@ -171,9 +171,10 @@ class TransposeConv2d : public detail::Prepared<D, detail::TransposeConvLayer> {
 
 /// Prepares a `TransposeConv2d` and runs it once, which allocates. `bias` may be `{}`.
 template <Layout L, DataType D>
-Result<> transpose_conv2d(const ConstView<D>& x, const AnyConstView& weights, const AnyConstView& bias,
-                          const View<D>& y, const TransposeConv2dParams& params = {},
-                          detail::ContextRef context = {}) {
+[[gnu::noinline]] Result<> transpose_conv2d(const ConstView<D>& x, const AnyConstView& weights,
+                                            const AnyConstView& bias, const View<D>& y,
+                                            const TransposeConv2dParams& params = {},
+                                            detail::ContextRef context = {}) {
   NNKERN_TRY(detail::check_transpose_conv2d(L, x, weights, bias, y, params));
   return detail::prepare_and_run<TransposeConv2d<D, L>>(x, weights, bias, y, params, context);
 }

@@ -34,6 +34,10 @@ inline constexpr Index nr = tile_vectors * (NNKERN_AVX512 != 0 ? 16 : lanes);
 /// The height of a float tile of a panel and a half, where half a panel has too few sums to keep busy.
 inline constexpr int broad_height = NNKERN_X86 == 3 && NNKERN_AVX512 == 0 && fuses ? 4 : 0;
 
+/// How far ahead tiles ask for their weights, since x86's own prefetchers stop at each page. That saves about
+/// 5% where the weights outgrow the second-level cache.
+inline constexpr Index prefetch_distance = NNKERN_X86 == 3 ? 4096 : 0;
+
 /// A sum as it is stored.
 NNKERN_INLINE F32 finished(F32 sum, Clamp clamp) { return clamped(sum, F32(clamp.lower), F32(clamp.upper)); }
 NNKERN_INLINE I32 finished(I32 sum, Clamp /*clamp*/) { return sum; }
