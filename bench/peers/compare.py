@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -173,6 +174,9 @@ def main() -> None:
         if options.forms and (race := rows[-1].unlimited):
             print(f"unlimited: {race.describe(True)}", file=sys.stderr)
     models = time_models(options, workers[0]) if options.models else []
+    if models and len(workers) > 1:
+        pairs = zip(models, time_models(options, workers[1]), strict=True)
+        models = [replace(model, unlimited=other.litert / other.ours) for model, other in pairs]
 
     parts = [
         heading(machines, judged if wide else []),

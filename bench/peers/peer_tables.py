@@ -63,6 +63,7 @@ class ModelRow:
     threads: int
     ours: float  # milliseconds
     litert: float
+    unlimited: float | None = None  # the speed
 
 
 Rule = Callable[[Layer], bool]
@@ -173,12 +174,21 @@ def layer_verdicts(rows: list[Row]) -> Iterator[list[str]]:
 
 def model_verdicts(models: list[ModelRow]) -> Iterator[list[str]]:
     for threads in sorted({model.threads for model in models}):
-        speeds = {model.name: model.litert / model.ours for model in models if model.threads == threads}
+        chosen = [model for model in models if model.threads == threads]
         on = f"on {threads} thread{'s' * (threads > 1)}"
-        if usual := [speed for name, speed in speeds.items() if "16x8" not in name]:
-            yield verdict(f"whole models but 16x8, {on}", "", len(usual), 1.4, geometric_mean(usual))
-        worst = min(speeds, key=lambda name: speeds[name])
-        yield verdict(f"the slowest: {worst}", "", 1, 1, speeds[worst])
+        if usual := [model for model in chosen if "16x8" not in model.name]:
+            found = geometric_mean(model.litert / model.ours for model in usual)
+            unlimited = [model.unlimited for model in usual if model.unlimited]
+            yield verdict(
+                f"whole models but 16x8, {on}",
+                "",
+                len(usual),
+                1.4,
+                found,
+                geometric_mean(unlimited) if unlimited else None,
+            )
+        worst = min(chosen, key=lambda model: model.litert / model.ours)
+        yield verdict(f"the slowest: {worst.name}", "", 1, 1, worst.litert / worst.ours, worst.unlimited)
 
 
 def target_table(rows: list[Row], models: list[ModelRow]) -> str:
@@ -209,10 +219,17 @@ def layer_tables(rows: list[Row]) -> Iterator[str]:
 
 def model_table(models: list[ModelRow]) -> str:
     lines = [
-        [plain(m.name), str(m.threads), f"{m.ours:.3f}", f"{m.litert:.3f}", ratio(m.litert / m.ours)]
+        [
+            plain(m.name),
+            str(m.threads),
+            f"{m.ours:.3f}",
+            f"{m.litert:.3f}",
+            ratio(m.litert / m.ours),
+            ratio(m.unlimited),
+        ]
         for m in models
     ]
-    header = ["model", "threads", "nnkern", "LiteRT", "speed"]
+    header = ["model", "threads", "nnkern", "LiteRT", "speed", "unlimited: speed"]
     return "### Whole models, in milliseconds\n\n" + table(header, lines, 1) if lines else ""
 
 
