@@ -119,7 +119,10 @@ def plain(text: str) -> str:
 
 
 def table(header: list[str], lines: list[list[str]], text_columns: int) -> str:
-    widths = [max(3, *map(len, column)) for column in zip(header, *lines, strict=True)]
+    """Columns without a figure are left out."""
+    columns = [column for column in zip(header, *lines, strict=True) if set(column[1:]) != {"-"}]
+    header, *lines = map(list, zip(*columns, strict=True))
+    widths = [max(3, *map(len, column)) for column in columns]
     rule = ["-" * (width - 1) + ("-" if i < text_columns else ":") for i, width in enumerate(widths)]
 
     def line(cells: list[str]) -> str:
