@@ -29,7 +29,8 @@ Layer weighted_layer(const char* op, Op kind, const P& params, ShapeOf shape, Ch
     return static_cast<const WeightedLayer*>(self.prepared.get())->scratch_size(x[0].shape(), threads);
   };
   layer.run = [](const Layer& self, const Call& c) {
-    return static_cast<const WeightedLayer*>(self.prepared.get())->run(c.x[0], c.y, c.context, c.epilogue);
+    const auto* prepared = static_cast<const WeightedLayer*>(self.prepared.get());
+    return prepared->run_unchecked(c.x[0], c.y, c.context, c.epilogue);
   };
   return layer;
 }

@@ -14,10 +14,15 @@ class WeightedLayer {
   WeightedLayer& operator=(WeightedLayer&&) = default;
   virtual ~WeightedLayer() = default;
 
-  [[gnu::noinline]] Result<> run(const AnyConstView& x, const AnyView& y, const ContextRef& context,
-                                 const Epilogue* epilogue = nullptr) const {
+  [[gnu::noinline]] Result<> run(const AnyConstView& x, const AnyView& y, const ContextRef& context) const {
     if (memory_.data() == nullptr) return invalid(op_, ": the operator was moved from");
     NNKERN_TRY(check_weighted_run(op_, x, y, input_, output_, output_shape(x.shape())));
+    return run_unchecked(x, y, context, nullptr);
+  }
+
+  /// For a graph, which checked the operands when it was built.
+  Result<> run_unchecked(const AnyConstView& x, const AnyView& y, const ContextRef& context,
+                         const Epilogue* epilogue) const {
     if (y.shape().elements() == 0) return {};
     return compute(x, y, context, epilogue);
   }
