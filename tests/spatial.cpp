@@ -96,6 +96,11 @@ NNKERN_IMAGE_TEST(ValueTypes, "long sums neither wrap nor drift", "[pool2d][redu
   trial.check(subject::reduce({ReduceFunction::Sum}), {x}, options);
 }
 
+NNKERN_IMAGE_TEST(ValueTypes, "pool2d of a whole, deep image", "[pool2d]") {
+  const Sample x = trial.image({1, 1090, 3, 4});
+  for (const PoolFunction function : pool_functions) trial.check(subject::pool2d({function, {3, 4}}), {x});
+}
+
 NNKERN_IMAGE_TEST(FloatTypes, "pool2d and resize of NaN and infinities", "[pool2d][resize]") {
   for (const double value : {not_a_number, infinity, -infinity}) {
     Sample x = trial.image({3, 9, 5, 6});
@@ -184,6 +189,8 @@ NNKERN_TYPED_TEST(ValueTypes, "reduce", "[reduce]") {
       check(shape, axes);
     }
     check({3, 16500}, {0});  // columns whose values lie pages apart
+    for (const Index length : {9, 12, 67}) check({length, trial.between(1060, 1130)}, {0});  // in bands
+    check({2, 19, 1024}, {1});
     check({0, 3}, {1});
     trial.check(subject::reduce({function, {1}}), {trial.values({5, 11}, {-4, -1})});
     trial.check(subject::reduce({function, {1}}), {trial.values({5, 11}, {1, 4})});

@@ -112,6 +112,8 @@ inline Grouping group_lines(Lines& lines, Index unit) {
 template <bool AreRows, Index Unit>
 class LineGroup {
  public:
+  static constexpr Index widest_band = AreRows ? 1 : 32;
+
   NNKERN_INLINE LineGroup(const Lines& lines, Index index)
       : lines_(lines),
         group_(index % lines.groups),
@@ -137,6 +139,55 @@ class LineGroup {
     return make_block([&](int i) NNKERN_LAMBDA { return reducer.finish(all[i], end - begin); });
   }
 
+  /// How many groups, from this one on and at most `most`, to reduce together.
+  NNKERN_INLINE Index band(Index most) const {
+    return is_banded() ? std::min({most, widest_band, lines_.lines.extent / block - (group_ - 1)}) : 1;
+  }
+
+  /// As `reduce` for each group of a band.
+  template <class R>
+  NNKERN_INLINE void reduce_band(const R& reducer, Index begin, Index end, Index groups,
+                                 Block* results) const {
+    if (!is_banded()) return results->assign(reduce(reducer, begin, end));
+    constexpr int count = block / R::unit;
+    const Index step = lines_.run.stride[0];
+    typename R::Vector v[widest_band * count];
+    Index at = begin;
+    // Takes in `N` more positions, in pairs if there are several.
+    const auto pass = [&]<int N>(std::integral_constant<int, N>, bool first) NNKERN_LAMBDA {
+      const Byte* start = x_ + at * step;
+      for (auto* value = v; value != v + groups * count; value += count, start += block * R::size) {
+        typename R::Vector joined[count];
+        const Byte* from = start;
+        unroll<(N + 1) / 2>([&](int pair) NNKERN_LAMBDA {
+          from = opaque(pair == 0 ? from : from + 2 * step);
+          unroll<count>([&](int i) NNKERN_LAMBDA {
+            const auto read = [&](Index k) NNKERN_LAMBDA {
+              return reducer.read(from + k * step + i * R::unit * R::size, at + 2 * pair + k, i);
+            };
+            if constexpr (N == 1) {
+              joined[i] = first ? read(0) : R::combine(value[i], read(0));
+            } else {
+              joined[i] = R::combine(pair == 0 ? value[i] : joined[i], read(0), read(1));
+            }
+          });
+        });
+        unroll<count>([&](int i) NNKERN_LAMBDA { value[i] = joined[i]; });
+      }
+      at += N;
+    };
+    pass(std::integral_constant<int, 1>{}, true);
+    while (at + 8 <= end) pass(std::integral_constant<int, 8>{}, false);
+    while (at + 2 <= end) pass(std::integral_constant<int, 2>{}, false);
+    if (at < end) pass(std::integral_constant<int, 1>{}, false);
+    constexpr int parts = block_vectors / count;
+    for (Index k = 0; k < groups; ++k) {
+      results[k].assign(make_block([&](int i) NNKERN_LAMBDA {
+        return reducer.finish(R::floats(v[k * count + i / parts], i % parts), end - begin);
+      }));
+    }
+  }
+
   /// `make(to)` stores a block of results of `Size` bytes.
   template <Index Size, class F>
   NNKERN_INLINE void put(const F& make) const {
@@ -152,6 +203,12 @@ class LineGroup {
   }
 
  private:
+  /// Positions that lie far apart fall into a few cache sets, whereas a band of groups is read in long runs.
+  NNKERN_INLINE bool is_banded() const {
+    return !AreRows && width_ == block && lines_.lines.extent >= 4 * block && lines_.length > 8 &&
+           std::abs(lines_.run.stride[0]) >= 1024;
+  }
+
   template <class R>
   NNKERN_INLINE Block columns(const R& reducer, Index begin, Index end) const {
     constexpr int count = block / R::unit;

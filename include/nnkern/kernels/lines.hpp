@@ -222,33 +222,29 @@ class Total {
 
   /// Takes the sums of one piece.
   NNKERN_INLINE void add(const Block& sums, bool along, bool first) {
-    using Doubles = Vector<double>;
-    alignas(vector_bytes) float floats[block];
-    const auto wide = [&](Index at) NNKERN_LAMBDA { return load_widened<double, float>(floats + at); };
     if (along) {
-      store(floats, (sums[0] + sums[1]) + (sums[2] + sums[3]));
-      const Doubles half = wide(0) + wide(lanes / 2);
+      const F32 floats = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+      const F64 half = half_as_doubles(floats, 0) + half_as_doubles(floats, 1);
       double sum = half[0] + half[1];
       if constexpr (lanes == 8) sum += half[lanes / 2 - 2] + half[lanes / 2 - 1];
       values_[0] = first ? sum : values_[0] + sum;
       return;
     }
-    unroll<block_vectors>([&](int i) NNKERN_LAMBDA { store(floats + i * lanes, sums[i]); });
-    NNKERN_UNROLL
-    for (Index at = 0; at < block; at += lanes / 2)
-      store(values_ + at, first ? wide(at) : wide(at) + load<Doubles>(values_ + at));
+    unroll<2 * block_vectors>([&](int i) NNKERN_LAMBDA {
+      double* const at = values_ + i * lanes / 2;
+      const F64 wide = half_as_doubles(sums[i / 2], i % 2);
+      store(at, first ? wide : wide + load<F64>(at));
+    });
   }
 
   double operator[](Index line) const { return values_[line]; }
 
   /// Times `scale`, as floats, in the lanes of their lines.
   NNKERN_INLINE Block rounded(bool along, double scale = 1) const {
-    using Floats = Vector<float>;
     return by_line(along, [&](int i) NNKERN_LAMBDA {
       if (along) return F32(static_cast<float>(values_[0] * scale));
-      Vector<double, 2 * vector_bytes> doubles;
-      std::memcpy(&doubles, values_ + i * lanes, sizeof doubles);
-      return from_bits(cast<I32>(__builtin_convertvector(doubles * scale, Floats)));
+      const double* const at = values_ + i * lanes;
+      return narrow_to_floats(load<F64>(at) * scale, load<F64>(at + lanes / 2) * scale);
     });
   }
 

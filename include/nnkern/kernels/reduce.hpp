@@ -46,25 +46,33 @@ NNKERN_KERNEL void reduce_groups(const Lines& lines, Index begin, Index end, con
   constexpr Index piece = !AreRows                  ? piece_blocks
                           : R == Reduction::Squares ? 256
                                                     : piece_blocks * Reducer<S, R>::unit;
-  for (LineGroup<AreRows, Reducer<S, R>::unit> group(lines, begin); begin < end; ++begin) {
+  using Group = LineGroup<AreRows, Reducer<S, R>::unit>;
+  Index band = 0;
+  for (Group group(lines, begin); begin < end; begin += band) {
     group.next();
-    Block results;
+    band = group.band(end - begin);
+    Block parts[Group::widest_band];
+    Total totals[is_sum(R) ? Group::widest_band : 1];
     if constexpr (is_sum(R)) {
-      Total total;
       Index at = 0;
       do {
-        total.add(group.reduce(reducer, at, std::min(at + piece, length)), false, at == 0);
+        group.reduce_band(reducer, at, std::min(at + piece, length), band, parts);
+        for (Index k = 0; k < band; ++k) totals[k].add(parts[k], false, at == 0);
       } while ((at += piece) < length);
-      results = total.rounded(false, arguments.k[0]);
     } else {
-      results = group.reduce(reducer, 0, length);
+      group.reduce_band(reducer, 0, length, band, parts);
     }
-    group.template put<size_of(S)>([&](Byte* to) NNKERN_LAMBDA {
-      write(to, make_block([&](int i) NNKERN_LAMBDA {
-              if constexpr (!is_sum(R)) return scaled<S>(results[i], ratio);
-              return R == Reduction::Squares ? square_root(results[i]) * ratio : results[i];
-            }));
-    });
+    for (Index k = 0; k < band; ++k) {
+      if (k > 0) group.next();
+      const Block results = is_sum(R) ? totals[k].rounded(false, arguments.k[0])
+                                      : make_block([&](int i) NNKERN_LAMBDA { return parts[k][i]; });
+      group.template put<size_of(S)>([&](Byte* to) NNKERN_LAMBDA {
+        write(to, make_block([&](int i) NNKERN_LAMBDA {
+                if constexpr (!is_sum(R)) return scaled<S>(results[i], ratio);
+                return R == Reduction::Squares ? square_root(results[i]) * ratio : results[i];
+              }));
+      });
+    }
   }
 }
 

@@ -122,6 +122,21 @@ NNKERN_INLINE I16 load_u8_as_i16(const void* from) {
   return load_widened<std::int16_t, std::uint8_t>(from);
 }
 
+/// The lower (0) or upper (1) half.
+template <class = void>
+NNKERN_INLINE F64 half_as_doubles(F32 x, int half) {
+  float floats[lanes];
+  store(floats, x);
+  return load_widened<double, float>(floats + half * lanes / 2);
+}
+template <class = void>
+NNKERN_INLINE F32 narrow_to_floats(F64 lower, F64 upper) {
+  const F64 halves[] = {lower, upper};
+  Vector<double, 2 * vector_bytes> doubles;
+  std::memcpy(&doubles, halves, sizeof doubles);
+  return from_bits(cast<I32>(__builtin_convertvector(doubles, Vector<float>)));
+}
+
 /// Saturates.
 template <class = void>
 NNKERN_INLINE I16 narrow_to_i16(I32 a, I32 b) {

@@ -32,6 +32,7 @@ using I16 = Vector<std::int16_t>;
 using U16 = Vector<std::uint16_t>;
 using I32 = Vector<std::int32_t>;  ///< also masks: all ones or zero
 using U32 = Vector<std::uint32_t>;
+using F64 = Vector<double>;
 
 /// The same bits as another vector type.
 template <class To, class From>

@@ -120,9 +120,36 @@ NNKERN_INLINE F32 gather_near(const float* from, I32 index) {
   return _mm256_permutevar8x32_ps(load<F32>(from), raw(index));
 }
 NNKERN_INLINE F32 gather(const float* from, I32 index) { return _mm256_i32gather_ps(from, raw(index), 4); }
+
+NNKERN_INLINE F64 half_as_doubles(F32 x, int half) {
+  return _mm256_cvtps_pd(half == 0 ? _mm256_castps256_ps128(x) : _mm256_extractf128_ps(x, 1));
+}
+NNKERN_INLINE F32 narrow_to_floats(F64 lower, F64 upper) {
+  return _mm256_set_m128(_mm256_cvtpd_ps(upper), _mm256_cvtpd_ps(lower));
+}
 #endif
 
-#if NNKERN_X86 >= 2
+#if NNKERN_AVX512 && defined(__AVX512VBMI__)
+/// vpermt2b reads 64 entries. The index's top two bits choose among four of those.
+#define NNKERN_HAS_BYTE_TABLE
+class ByteTable {
+ public:
+  explicit ByteTable(const std::uint8_t* entries) { std::memcpy(rows_, entries, sizeof rows_); }
+
+  NNKERN_INLINE U8 operator()(U8 index) const {
+    const auto quarter = [&](int row) NNKERN_LAMBDA {
+      return _mm256_permutex2var_epi8(raw(rows_[row]), raw(index), raw(rows_[row + 1]));
+    };
+    const auto half = [&](int row) NNKERN_LAMBDA {
+      return _mm256_blendv_epi8(quarter(row), quarter(row + 2), raw(index + index));
+    };
+    return cast<U8>(_mm256_blendv_epi8(half(0), half(4), raw(index)));
+  }
+
+ private:
+  U8 rows_[8];
+};
+#elif NNKERN_X86 >= 2
 /// pshufb reads 16 entries, and gives zero where the index has its top bit set. Stepping the index down
 /// by 16 thus lets rows 0 to r of a half through, so each row is stored XORed with the one before it.
 #define NNKERN_HAS_BYTE_TABLE
