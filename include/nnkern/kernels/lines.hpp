@@ -218,7 +218,8 @@ NNKERN_INLINE Block by_line(bool along, const F& f) {
 /// The sum of each line of a group, in doubles.
 class Total {
  public:
-  Total() {}  // NOLINT(modernize-use-equals-default): the first piece sets the values
+  /// The first piece sets the values. g++ cannot see that, and would warn without the empty statement.
+  NNKERN_INLINE Total() { asm("" : "=m"(values_)); }
 
   /// Takes the sums of one piece.
   NNKERN_INLINE void add(const Block& sums, bool along, bool first) {

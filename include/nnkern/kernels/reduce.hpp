@@ -47,12 +47,12 @@ NNKERN_KERNEL void reduce_groups(const Lines& lines, Index begin, Index end, con
                           : R == Reduction::Squares ? 256
                                                     : piece_blocks * Reducer<S, R>::unit;
   using Group = LineGroup<AreRows, Reducer<S, R>::unit>;
+  Block parts[Group::widest_band];
+  Total totals[is_sum(R) ? Group::widest_band : 1];
   Index band = 0;
   for (Group group(lines, begin); begin < end; begin += band) {
     group.next();
     band = group.band(end - begin);
-    Block parts[Group::widest_band];
-    Total totals[is_sum(R) ? Group::widest_band : 1];
     if constexpr (is_sum(R)) {
       Index at = 0;
       do {
