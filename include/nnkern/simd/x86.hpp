@@ -4,7 +4,11 @@
 #include "nnkern/simd/types.hpp"
 
 #if NNKERN_X86
+#if defined(__AVX__)
 #include <immintrin.h>
+#else
+#include <smmintrin.h>  // a second quicker to compile
+#endif
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
