@@ -152,9 +152,8 @@ class LineGroup {
     constexpr int count = block / R::unit;
     const Index step = lines_.run.stride[0];
     typename R::Vector v[widest_band * count];
-    Index at = begin;
-    // Takes in `N` more positions, in pairs if there are several.
-    const auto pass = [&]<int N>(std::integral_constant<int, N>, bool first) NNKERN_LAMBDA {
+    // Takes in the `N` positions from `at` on, in pairs if there are several.
+    const auto pass = [&]<int N>(std::integral_constant<int, N>, Index at, bool first) NNKERN_LAMBDA {
       const Byte* start = x_ + at * step;
       for (auto* value = v; value != v + groups * count; value += count, start += block * R::size) {
         typename R::Vector joined[count];
@@ -174,12 +173,12 @@ class LineGroup {
         });
         unroll<count>([&](int i) NNKERN_LAMBDA { value[i] = joined[i]; });
       }
-      at += N;
     };
-    pass(std::integral_constant<int, 1>{}, true);
-    while (at + 8 <= end) pass(std::integral_constant<int, 8>{}, false);
-    while (at + 2 <= end) pass(std::integral_constant<int, 2>{}, false);
-    if (at < end) pass(std::integral_constant<int, 1>{}, false);
+    pass(std::integral_constant<int, 1>{}, begin, true);
+    Index next = begin + 1;
+    for (; next + 8 <= end; next += 8) pass(std::integral_constant<int, 8>{}, next, false);
+    for (; next + 2 <= end; next += 2) pass(std::integral_constant<int, 2>{}, next, false);
+    if (next < end) pass(std::integral_constant<int, 1>{}, next, false);
     constexpr int parts = block_vectors / count;
     for (Index k = 0; k < groups; ++k) {
       results[k].assign(make_block([&](int i) NNKERN_LAMBDA {
