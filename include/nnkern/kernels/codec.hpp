@@ -56,6 +56,11 @@ struct Format {
   float upper = infinity;
 };
 
+/// One Float32 or Float16 element, which its size tells apart.
+inline float load_float(const Byte* from, Index size) {
+  return size == 2 ? static_cast<float>(load<Half>(from)) : load<float>(from);
+}
+
 /// Four vectors: they narrow to one vector of bytes, and give the CPU four independent chains.
 inline constexpr int block_vectors = 4;
 inline constexpr Index block = block_vectors * lanes;

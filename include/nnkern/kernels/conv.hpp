@@ -3,18 +3,9 @@
 #pragma once
 
 #include "nnkern/kernels/conv_plan.hpp"
+#include "nnkern/kernels/stray_nan.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
-
-struct ConvJob {
-  const Filter* filter = nullptr;
-  Window vertical = {};
-  Window horizontal = {};
-  ConstImage x = {};
-  Image y = {};
-  Index fold = 1;          ///< real pixels in one of y's
-  Index joined_width = 0;  ///< the width that y had, if its rows were joined
-};
 
 /// Makes outputs of rows of sums, whose first is for `channel`. `spare` has room for them.
 inline void finish_sums(const Filter& filter, Rows rows, Index channel, const Image& y, Byte* spare,
@@ -63,15 +54,11 @@ class ConvWorker {
       return Interval{begin, std::min(begin + size, extent)};
     };
     const Interval channels = next(plan_.channel_parts, plan_.channels, filter_.outputs);
-    group_ = next(filter_.groups, 1, filter_.groups).begin;
+    const Index group = next(filter_.groups, 1, filter_.groups).begin;
     const Interval columns = next(plan_.column_parts, plan_.columns, job_.y.width);
     const Interval rows = next(plan_.row_parts, plan_.rows, job_.y.height);
-    if (tiles_.depthwise || region != staged_region_) {
-      locate_input(rest, rows, columns, channels);
-      if (filter_.term_weights != nullptr) find_terms(rows.count() * columns.count());
-    }
-    staged_region_ = region;
-    compute(rest, rows, columns, channels);
+    const bool located = std::exchange(staged_region_, region) == region && !tiles_.depthwise;
+    run(rest, group, rows, columns, channels, located);
     return {rest,
             rows.begin,
             rows.count(),
@@ -79,6 +66,17 @@ class ConvWorker {
             columns.count(),
             group_ * filter_.outputs + channels.begin,
             channels.count()};
+  }
+
+  /// Computes any part of image `n` that is no larger than a task. `channels` count within the group, and
+  /// start with a panel. `located` says that the call before read the same input.
+  void run(Index n, Index group, Interval rows, Interval columns, Interval channels, bool located = false) {
+    group_ = group;
+    if (!located) {
+      locate_input(n, rows, columns, channels);
+      if (filter_.term_weights != nullptr) find_terms(rows.count() * columns.count());
+    }
+    compute(n, rows, columns, channels);
   }
 
  private:
@@ -151,6 +149,7 @@ class ConvWorker {
     const Index pixels = rows.count() * columns.count();
     const Index line = y.row_stride == columns.count() * y.pixel_stride ? pixels : columns.count();
     const bool widen = filter_.compact && pixels > most_compact_pixels;
+    alignas(alignment) std::array<float, nr / tile_vectors> witness{};
     for (Index first = channels.begin; first < channels.end; first += plan_.channel_block) {
       Part part{.channel = group_ * filter_.outputs + first,
                 .channels = std::min(plan_.channel_block, channels.end - first),
@@ -180,15 +179,18 @@ class ConvWorker {
                   0,
                   {filter_.output.lower, filter_.output.upper},
                   filter_.limb_format[0].zero};
+      job.block_words = filter_.block_words;
+      if (filter_.has_merging_zeros) job.witness = reinterpret_cast<Byte*>(witness.data());
       const bool contiguous = y.channel_stride == y.size && job_.fold == 1;
-      const bool in_place = engine_.encode == nullptr && contiguous && part.padded == part.channels;
+      const bool in_place =
+          engine_.encode == nullptr && contiguous && part.padded == part.channels && !filter_.in_doubles;
       // Transposes want longer runs of pixels, in whole vectors.
       Index chunk = in_place ? line : (contiguous ? near_sums / 2 : near_sums) / part.padded;
       const Index tall = tiles_.height;
       if (!in_place)
         chunk -= chunk % (tall * (contiguous || chunk < tall * 8 ? 1 : chunk < tall * 16 ? 8 : 16));
-      job.sums_stride =
-          in_place ? y.pixel_stride : (part.compact || filter_.wide ? part.padded : part.channels) * 4;
+      const bool apart = part.compact || filter_.wide || filter_.in_doubles;
+      job.sums_stride = in_place ? y.pixel_stride : (apart ? part.padded : part.channels) * 4;
       Byte* const corner = y.at(n, rows.begin, columns.begin, part.channel);
       // Tiles run on across the end of a line, unless they write the output themselves.
       for (Index start = 0, row = 0, column = 0; start < pixels; start += job.rows) {
@@ -199,7 +201,20 @@ class ConvWorker {
         if (const Index left = pixels - start; left > chunk && left < chunk + chunk / 2)
           job.rows = round_up(left / 2, tall);
         job.sums = in_place ? corner + row++ * y.row_stride : scratch_.sums;
-        filter_.wide ? multiply_wide(job, part) : multiply(tiles_, job, part.channels, part.compact);
+        if (filter_.wide) {
+          multiply_wide(job, part);
+        } else if (filter_.in_doubles) {
+          multiply_in_doubles(tiles_, job, part.channels, part.compact, scratch_.totals);
+        } else {
+          multiply(tiles_, job, part.channels, part.compact);
+        }
+        if (filter_.non_finite || !std::isfinite(witness[0])) [[unlikely]] {
+          witness[0] = 0;
+          replace_stray_nans(
+              job_,
+              {n, rows.begin, rows.count(), columns.begin, columns.count(), part.channel, part.channels},
+              {start, start + job.rows}, {job.sums, job.sums_stride, 4});
+        }
         for (Index done = 0; done < job.rows && !in_place;) {
           const Index count = std::min(job.rows - done, line - column);
           finish_sums(filter_,
@@ -238,24 +253,14 @@ class ConvWorker {
     const Index row_bytes = part.padded * 8;
     copy_rows({scratch_.totals, row_bytes, 8},
               {reinterpret_cast<const Byte*>(filter_.wide_bias + part.channel), 0, 8}, job.rows, row_bytes);
-    const Index words = std::min(job.words, filter_.safe_words);
-    const Index taps = filter_.safe_words / std::max<Index>(words, 1);
-    const Index word_bytes = tiles_.word * tiles_.element_bytes;
     for (int limb = 0; limb < filter_.limbs; ++limb) {
-      for (Index tap = 0; tap < job.tap_count; tap += taps) {
-        for (Index word = 0; word < job.words; word += words) {
-          TileJob piece = job;
-          piece.input += word * word_bytes;
-          piece.taps += tap * (tiles_.depthwise ? tiles_.word : 1);
-          piece.tap_count = std::min(taps, job.tap_count - tap);
-          piece.words = std::min(words, job.words - word);
-          piece.weights = part.weights[limb] +
-                          (tap * job.words + word) * tiles_.panel * word_bytes / (part.compact ? 2 : 1);
-          piece.weight_zero = filter_.limb_format[to_size(limb)].zero;
-          multiply(tiles_, piece, part.channels, part.compact);
-          add_to_totals(scratch_.totals, job.sums, job.rows * part.padded, 8 * limb);
-        }
-      }
+      TileJob of_limb = job;
+      of_limb.weights = part.weights[limb];
+      of_limb.weight_zero = filter_.limb_format[to_size(limb)].zero;
+      for_each_depth_part(tiles_, of_limb, filter_.safe_words, part.compact, [&](const TileJob& piece) {
+        multiply(tiles_, piece, part.channels, part.compact);
+        add_to_totals(scratch_.totals, job.sums, job.rows * part.padded, 8 * limb);
+      });
     }
     for (Index row = 0; row < job.rows; ++row) {
       scale_totals(job.sums + row * job.sums_stride, scratch_.totals + row * row_bytes,

@@ -14,8 +14,6 @@ inline constexpr Index most_pixels = 4096;
 /// Weights, and sums, that share the first-level cache.
 inline constexpr Index near_weight_bytes = Index{16} * 1024;
 inline constexpr Index near_sums = 6144;
-/// Output channels that the tiles take in one go.
-inline constexpr Index most_channels = 256;
 /// Compact weights are widened for more pixels than this, and read as they are for fewer.
 inline constexpr Index most_compact_pixels = 2;
 
@@ -124,7 +122,7 @@ struct ConvPlan {
     if (engine.tiles->element_bytes == 1) scratch.terms = carver.take(rows * columns * term_bytes);
     scratch.sums = carver.take(sums * 4);
     scratch.outputs = carver.take(sums * 4);
-    if (engine.tiles->integer()) scratch.totals = carver.take(sums * 8);
+    if (engine.tiles->integer() || filter_->in_doubles) scratch.totals = carver.take(sums * 8);
     return scratch;
   }
 

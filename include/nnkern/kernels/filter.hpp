@@ -10,6 +10,7 @@
 
 #include <cmath>
 
+#include "nnkern/kernels/depth_blocks.hpp"
 #include "nnkern/kernels/engine.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -29,7 +30,7 @@ struct FilterSource {
     if (!bias.present()) return 0;
     const Byte* at = static_cast<const Byte*>(bias.data()) + channel * byte_stride(bias, 0);
     if constexpr (std::is_same_v<T, float>) {
-      return bias.type() == Float16 ? static_cast<float>(load<Half>(at)) : load<float>(at);
+      return load_float(at, element_size(bias.type()));
     } else {
       return bias.type() == Int32 ? load<std::int32_t>(at) : load<std::int64_t>(at);
     }
@@ -104,7 +105,27 @@ class Filter {
     panels = ceil_div(outputs, tiles.panel);
     panel_elements = size_product({steps, words, tiles.word, tiles.panel});
     panel_bytes = size_product({panel_elements, compact ? raw_size_ : tiles.element_bytes});
+    if (tiles.integer()) return;
+    const Index depth = size_product({steps, words});
+    block_words = block_words_for(depth);
+    in_doubles = depth > deepest_part(tiles);
+    ownership = {
+        .outputs = own, .inputs = shape[3], .input_step = merged_ > 1 ? shape[3] : 0, .columns = width};
+    has_merging_zeros = merged_ > 1;
   }
+
+  /// The largest magnitude among packed float weights that are not compact, or NaN if there is one.
+  float largest_weight() const {
+    I32 largest{};
+    for (Index at = 0; at < groups * panels * panel_bytes; at += vector_bytes)
+      largest = larger(largest, load<I32>(weights_ + at) & INT32_MAX);
+    std::int32_t bits = 0;
+    for (int lane = 0; lane < lanes; ++lane) bits = std::max<std::int32_t>(bits, largest[lane]);
+    return std::bit_cast<float>(bits);
+  }
+
+  /// For a packed filter whose weights may multiply padding.
+  void look_for_non_finite() { non_finite = !engine.tiles->integer() && !std::isfinite(largest_weight()); }
 
   /// Places the packed form, or with an empty carver measures it.
   void carve(Carver& carver) {
@@ -219,6 +240,17 @@ class Filter {
     return weights_ + ((limb * groups + group) * panels + first / engine.tiles->panel) * panel_bytes;
   }
 
+  /// Which weights of a group are real, where zeros have merged several convolutions into it. Convolution p
+  /// has the p-th run of `outputs` channels. It reads `inputs` channels from `p * input_step` on, in
+  /// `columns` columns of the window from `p * column_step` on.
+  struct Ownership {
+    Index outputs = 0;
+    Index inputs = 0;
+    Index input_step = 0;
+    Index columns = 0;
+    Index column_step = 0;
+  };
+
   Engine engine;
   Index height = 1;
   Index width = 1;
@@ -231,7 +263,13 @@ class Filter {
   Index panels = 0;   ///< of one group
   Index panel_elements = 0;
   Index panel_bytes = 0;
-  Index safe_words = 0;  ///< as many as int32 can sum
+  Index safe_words = 0;     ///< as many as int32 can sum
+  Index block_words = 0;    ///< of float sums; see depth_blocks.hpp
+  bool in_doubles = false;  ///< whether those come in parts
+  Ownership ownership;
+  // The two ways in which float sums can get a NaN that is not theirs; see stray_nan.hpp.
+  bool has_merging_zeros = false;
+  bool non_finite = false;  ///< some weight is, and may meet padding
   int limbs = 1;
   bool joined = false;
   bool compact = false;

@@ -1,5 +1,6 @@
 // For convolutions with too few output channels to fill a vector: several neighbouring outputs become one
-// pixel. Its window is the union of theirs, and each channel has zero weights outside its own.
+// pixel. Its window is the union of theirs, and each channel has zero weights outside its own
+// (see stray_nan.hpp for what those do to an infinity).
 #pragma once
 
 #include "nnkern/kernels/method.hpp"
@@ -25,6 +26,7 @@ class FoldedConv final : public ConvMethod {
     for (Index fold = 2; fold * filter.outputs <= nr; ++fold) {
       if (cost(fold) < cost(best) && cost(fold) < 0.75 * cost(1)) best = fold;
     }
+    if (filter.block_words != 0 && best > 1 && block_words(job, h.span(best)) == 0) return 1;
     // Byte tiles were chosen for sums that fit int32, and the longer window must keep to that.
     const double longer = static_cast<double>(h.span(best)) / static_cast<double>(h.kernel);
     return filter.engine.tiles->element_bytes == 1 && best > 1 && source.wide(longer) ? 1 : best;
@@ -61,20 +63,30 @@ class FoldedConv final : public ConvMethod {
     }
     const FilterSource folded{spread, source.bias.present() ? bias : AnyView(), source.input, source.output};
     filter_ = Filter(job.filter->engine, weights.type(), shape, 1, true);
+    if (is_float(weights.type())) {
+      filter_.block_words = job.filter->block_words == 0 ? 0 : block_words(job, shape[2]);
+      filter_.in_doubles = false;
+      filter_.ownership = {.outputs = outputs,
+                           .inputs = shape[3],
+                           .columns = job.horizontal.kernel,
+                           .column_step = job.horizontal.stride};
+      filter_.has_merging_zeros = true;
+      filter_.non_finite = job.filter->non_finite;
+    }
     Result<Memory> memory = filter_.pack(folded);
     NNKERN_TRY(memory);
     memory_ = std::move(*memory);
     return {};
   }
 
-  bool suits(const ConvJob& /*job*/, const ImageSize& size) const override { return size.width >= 2 * fold_; }
+  bool fits(const ConvJob& /*job*/, const ImageSize& size) const override { return size.width >= 2 * fold_; }
 
   Index scratch_bytes(const ConvJob& job, const ImageSize& size, int threads) const override {
     const auto bytes = [&](const ConvJob& part, Index width) {
       return conv_scratch_bytes(*part.filter, part.vertical, part.horizontal, size.batch, size.height, width,
                                 threads);
     };
-    return std::max(bytes(folded(job), size.width / fold_), bytes(job, size.width % fold_));
+    return std::max(bytes(folded(job), size.width / fold_), bytes(folded(job), 1));
   }
 
   void run(const ConvJob& job, Byte* scratch, const ContextRef& context,
@@ -82,21 +94,34 @@ class FoldedConv final : public ConvMethod {
     ConvJob most = folded(job);
     most.y.width /= fold_;
     most.y.pixel_stride *= fold_;
-    const Index done = most.y.width * fold_;
+    // A last merged pixel steps back to end with the row, so that every output is summed in the same way.
+    ConvJob last = most;
+    last.y.data = job.y.at(0, 0, job.y.width - fold_, 0);
+    last.y.width = 1;
+    last.horizontal.before -= (job.y.width - fold_) * job.horizontal.stride;
     plan_and_run(most, scratch, context);
-    if (done < job.y.width) {
-      ConvJob rest = job;
-      rest.y.data = job.y.at(0, 0, done, 0);
-      rest.y.width -= done;
-      rest.horizontal.before -= done * job.horizontal.stride;
-      plan_and_run(rest, scratch, context);
-    }
+    if (job.y.width % fold_ != 0) plan_and_run(last, scratch, context);
     report_all(epilogue, job.y, context);
   }
 
   const char* name() const override { return "dot, folded pixels"; }
 
  private:
+  /// The blocks of a deep float sum, for a merged window of `columns` columns; 0 if there are none that would
+  /// do. They have to cut the products of all the merged outputs alike, or a flat image would show stripes.
+  /// So a block is a row of the window, or an equal share of one pixel's channels. Zero weights add no
+  /// rounding.
+  static Index block_words(const ConvJob& job, Index columns) {
+    const Filter& plain = *job.filter;
+    if (plain.width * plain.inputs + plain.height <= most_roundings) return columns * plain.inputs;
+    for (Index shares = 1; shares < most_roundings; ++shares) {
+      const Index words = plain.inputs / shares;
+      if (plain.inputs % shares == 0 && words + plain.height * plain.width * shares <= most_roundings)
+        return words;
+    }
+    return 0;
+  }
+
   [[gnu::noinline]] static void plan_and_run(ConvJob& job, Byte* scratch, const ContextRef& context) {
     run_conv(job, plan_conv(job, context.threads()), scratch, context);
   }

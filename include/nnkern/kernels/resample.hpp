@@ -118,6 +118,48 @@ NNKERN_KERNEL inline void pick_sections(const ResampleTile& tile, const ConstIma
   }
 }
 
+/// The kernels blend as `a + (b - a) * weight`, which keeps a flat image flat to the last bit. But that makes
+/// NaN of an infinite a, and overflows between huge values of either sign. So they show this class each `b -
+/// a`, and if one was not finite, it blends the outputs that are not finite again.
+class BlendWitness {
+ public:
+  NNKERN_INLINE void see(const Block& rise) {
+    unroll<2>([&](int i) NNKERN_LAMBDA { seen_[i] = multiply_add(rise[2 * i], rise[2 * i + 1], seen_[i]); });
+  }
+
+  NNKERN_INLINE void settle(const ResampleTile& t, const ConstImage& x, const Byte* from, const Image& y,
+                            Byte* to) const {
+    if (any_not_finite(seen_[0] + seen_[1])) blend_again(t, x, from, y, to);
+  }
+
+ private:
+  [[gnu::noinline]] static void blend_again(const ResampleTile& t, const ConstImage& x, const Byte* from,
+                                            const Image& y, Byte* to) {
+    const auto blend = [](double a, double b, double weight) {
+      return std::isfinite(a + b) ? a + (b - a) * weight : a + b;
+    };
+    for (Index r = 0; r < t.row_count; ++r) {
+      for (Index c = 0; c < t.column_count; ++c) {
+        for (Index channel = 0; channel < t.depth; ++channel) {
+          Byte* const output = to + r * y.row_stride + c * y.pixel_stride + channel * y.channel_stride;
+          if (std::isfinite(load_float(output, y.size))) continue;
+          const auto across = [&](Index row) {
+            const Byte* const line = from + row * x.row_stride + channel * x.channel_stride;
+            const Sample1d& column = t.columns[c];
+            return blend(load_float(line + column.first * x.pixel_stride, x.size),
+                         load_float(line + column.second * x.pixel_stride, x.size), column.weight);
+          };
+          const auto value =
+              static_cast<float>(blend(across(t.rows[r].first), across(t.rows[r].second), t.rows[r].weight));
+          y.size == 2 ? store(output, Half(value)) : store(output, value);
+        }
+      }
+    }
+  }
+
+  F32 seen_[2] = {F32(1), F32(1)};  // from zero, tiny products would be slow subnormals
+};
+
 /// Bilinear, for floats in pixels of at least a block of contiguous channels. It needs no stretched rows, so
 /// its stores never pause.
 template <Storage S>
@@ -126,6 +168,7 @@ NNKERN_KERNEL void blend_pixels(const ResampleTile& tile, const ConstImage& x, c
   const ResampleTile t = tile;
   const Reader<S> read;
   const Writer<S> write;
+  BlendWitness witness;
   const Index row_stride = y.row_stride;
   for (Index r = 0, count = 0; r < t.row_count; r += count) {
     const Sample1d* const rows = t.rows + r;
@@ -144,6 +187,7 @@ NNKERN_KERNEL void blend_pixels(const ResampleTile& tile, const ConstImage& x, c
         };
         const Block top = make_block([&](int i) NNKERN_LAMBDA { return blend(at, i); });
         const Block rise = make_block([&](int i) NNKERN_LAMBDA { return blend(at + down, i) - top[i]; });
+        witness.see(rise);
         Byte* target = pixel + at;
         for (Index k = 0; k < count; ++k, target += row_stride) {
           write(target, make_block([&](int i) NNKERN_LAMBDA {
@@ -153,6 +197,7 @@ NNKERN_KERNEL void blend_pixels(const ResampleTile& tile, const ConstImage& x, c
       });
     }
   }
+  witness.settle(tile, x, from, y, to);
 }
 
 template <Storage S, bool Blends>
@@ -174,6 +219,9 @@ class Resampler {
     float* upper = t.stretched[0];
     float* lower = t.stretched[1];
     std::array<Index, 2> held{-1, -1};
+    constexpr bool watched = Blends && !in_steps(S);
+    [[maybe_unused]] BlendWitness witness;
+    [[maybe_unused]] Byte* const corner = to;
     for (Index r = 0, count = 0; r < t.row_count; r += count, to += count * row_stride) {
       const Sample1d* const rows = t.rows + r;
       // Steps are slow to compute, so their rows share it. Floats wait for memory, which likes one stream.
@@ -191,6 +239,7 @@ class Resampler {
         const Block a = make_block([&](int i) NNKERN_LAMBDA { return load<F32>(upper + at + i * lanes); });
         const Block rise =
             make_block([&](int i) NNKERN_LAMBDA { return load<F32>(other + at + i * lanes) - a[i]; });
+        if constexpr (watched) witness.see(rise);
         Byte* target = first + at * size_of(S);
         for (Index k = 0; k < count; ++k, target += row_stride) {
           const F32 weight(rows[k].weight);
@@ -211,6 +260,7 @@ class Resampler {
       copy_grid({to, y.pixel_stride, y.channel_stride}, {t.raw, t.depth * y.size, y.size}, t.column_count,
                 t.depth, y.size);
     }
+    if constexpr (watched) witness.settle(t, x, from, y, corner);
   }
 
  private:

@@ -78,14 +78,14 @@ class SlidingDepthwise final : public ConvMethod {
         if (size == 2) {
           store(to, static_cast<std::int16_t>((load<std::uint8_t>(from) ^ format.flip) - format.zero));
         } else {
-          store(to, w.size == 2 ? static_cast<float>(load<Half>(from)) : load<float>(from));
+          store(to, load_float(from, w.size));
         }
       }
     }
     return {};
   }
 
-  bool suits(const ConvJob& job, const ImageSize& size) const override {
+  bool fits(const ConvJob& job, const ImageSize& size) const override {
     return size.width / job.horizontal.dilation >= sliding_widths.back() &&
            size.height >= job.vertical.dilation;
   }
@@ -111,19 +111,8 @@ class SlidingDepthwise final : public ConvMethod {
     const Index across = job.horizontal.dilation;
     if (down == 1 && across == 1) return run_plain(job, scratch, context, epilogue);
     for (Index row = 0; row < down; ++row) {
-      for (Index column = 0; column < across; ++column) {
-        ConvJob phase = job;
-        ConstImage& x = phase.x;
-        Image& y = phase.y;
-        phase.vertical = enter_phase(job.vertical, row, x.data, x.height, x.row_stride);
-        phase.horizontal = enter_phase(job.horizontal, column, x.data, x.width, x.pixel_stride);
-        y.data = y.at(0, row, column, 0);
-        y.height = ceil_div(y.height - row, down);
-        y.width = ceil_div(y.width - column, across);
-        y.row_stride *= down;
-        y.pixel_stride *= across;
-        run_plain(phase, scratch, context, nullptr);
-      }
+      for (Index column = 0; column < across; ++column)
+        run_plain(phase_of(job, row, column), scratch, context, nullptr);
     }
     report_all(epilogue, job.y, context);
   }
@@ -338,7 +327,8 @@ class SlidingDepthwise final : public ConvMethod {
 /// With the widest of the kernels for `S` that the channels fill.
 template <Storage S, bool Groups>
 std::unique_ptr<ConvMethod> choose_sliding(const ConvJob& job, const FilterSource& source,
-                                           const Padding& padding) {
+                                           const Padding& padding, ConvAlgorithm wanted) {
+  if (!allows(wanted, ConvAlgorithm::Sliding)) return nullptr;
   const Shape& weights = source.weights.shape();
   for (const SlidingKernels* kernels :
        {&sliding_kernels<S, (nr > tile_vectors * lanes), Groups>, &sliding_kernels<S, false, Groups>}) {

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "nnkern/core/context.hpp"
-#include "nnkern/simd/isa.hpp"
+#include "nnkern/simd/float_mode.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -63,7 +63,13 @@ class TaskQueue {
     TaskQueue queue(ranges, count, worker % most_ranges);
     work(queue, worker);
   };
-  workers > 1 ? context.executor()->run(workers, serve) : serve(0);
+  if (workers <= 1) return serve(0);
+  // Which thread takes a task varies from run to run, so all must round and flush as the caller does.
+  const FloatMode callers = float_mode();
+  context.executor()->run(workers, [&](int worker) {
+    const ScopedFloatMode mode(callers);
+    serve(worker);
+  });
 }
 
 /// How many tasks to aim at: enough to even out the workers, and none too short to pay for setting it up.

@@ -6,7 +6,9 @@
 namespace nnkern::detail::inline NNKERN_ISA {
 
 /// `Width` vectors of sums, from one or more panels, for each of `Height` pixels.
-template <class Form, int Height, int Width, bool Compact = false>
+/// With `Blocks`, floats are summed `job.block_words` at a time (depth_blocks.hpp). Those are tiles of their
+/// own because merely asking whether a block has ended slows shallow layers by 5 to 50%.
+template <class Form, int Height, int Width, bool Compact = false, bool Blocks = false>
 NNKERN_KERNEL void dot_tile(const TileJob& job) {
   using Policy = Widest<Form>;
   using Sum = typename Policy::Sum;
@@ -23,6 +25,9 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
   const auto zeros = Vector<std::int16_t, sum_bytes>{} + zero;
   const Index panel_bytes = job.panel_bytes;
   const auto run = static_cast<Offset>(job.words * word);
+  constexpr bool unrolled = Blocks && Height > 2 && block_unroll > 1;
+  [[maybe_unused]] const auto block_run = static_cast<Offset>(job.block_words * word);
+  [[maybe_unused]] Sum waiting[Blocks ? Height * width : 1];  // the totals of the blocks that are done
   for (Index m = 0; m < job.rows; m += Height) {
     const Byte* row[Height];
     NNKERN_UNROLL
@@ -47,6 +52,16 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
           }
         }
       }
+      [[maybe_unused]] const auto each_sum = [&](const auto& f) NNKERN_LAMBDA {
+        Sum* const totals = whole(waiting);  // or compilers would find registers for them, and spill the sums
+        NNKERN_UNROLL
+        for (int r = 0; r < Height; ++r) {
+          NNKERN_UNROLL
+          for (int v = 0; v < width; ++v) f(sums[r][v], totals[r * width + v]);
+        }
+      };
+      [[maybe_unused]] Offset room = block_run;  // bytes of input that the block can still take
+      if constexpr (Blocks) each_sum([](Sum& sum, Sum& total) NNKERN_LAMBDA { total = sum, sum = Sum{}; });
       const Byte* weights = job.weights + panel * panel_bytes;
       const auto weight = [&](int k, int v) NNKERN_LAMBDA {
         return Policy::template load_weights<Compact>(
@@ -70,7 +85,11 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
           NNKERN_UNROLL
           for (int v = 0; v < width; ++v) {
             if constexpr (Height == 1) w[v] = weight(0, v);
-            sums[r][v] = Policy::template step<0>(sums[r][v], w[v], input, v);
+            if constexpr (unrolled) {
+              sums[r][v] = multiply_add_in_place(w[v], input, sums[r][v]);
+            } else {
+              sums[r][v] = Policy::template step<0>(sums[r][v], w[v], input, v);
+            }
           }
           if constexpr (keeps_zero)
             excess = Policy::template step<0>(excess, cast<typename Policy::Weights>(zeros), input, 0);
@@ -82,14 +101,13 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
         // Or compilers keep a pointer for each row, and work out afresh where each loop ended.
         if constexpr (Policy::words_per_load > 1) asm("" : "+r"(at), "+r"(weights));
       };
-      for (const Index* tap = job.taps; tap != job.taps + job.tap_count; ++tap) {
-        auto at = static_cast<Offset>(*tap + panel * job.panel_input);
-        const Offset end = at + run;
+      const auto stretch = [&](Offset& at, Offset end) NNKERN_LAMBDA {
         if constexpr (constexpr int many = Policy::words_per_load; many > 1) {
           // Several words: the inputs stay, and each multiply picks its lane.
           // Weights are loaded a pair of vectors ahead, for cores that run in order.
           constexpr int early = std::min<int>(tile_vectors * 2 / word, width);
-          for (const Offset stop = at + (run & -(many * word)); at != stop; advance(at, many)) {
+          for (const Offset stop = at + ((Blocks ? end - at : run) & -(many * word)); at != stop;
+               advance(at, many)) {
             typename Policy::Weights w[many][width];
             NNKERN_UNROLL
             for (int v = 0; v < early; ++v) w[0][v] = weight(0, v);
@@ -116,11 +134,43 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
             });
           }
         }
+        if constexpr (unrolled) {
+          for (const Offset stop = at + ((end - at) & -(block_unroll * word)); at != stop;
+               at += block_unroll * word) {
+            NNKERN_UNROLL
+            for (int k = 0; k < block_unroll; ++k, weights += row_bytes) single(at + k * word);
+          }
+        }
         for (; at != end; advance(at, 1)) single(at);
+      };
+      for (const Index* tap = job.taps; tap != job.taps + job.tap_count; ++tap) {
+        auto at = static_cast<Offset>(*tap + panel * job.panel_input);
+        const Offset end = at + run;
+        if constexpr (Blocks) {
+          for (room -= run;; room += block_run) {
+            stretch(at, end + std::min<Offset>(room, 0));
+            if (room >= 0) [[likely]]
+              break;
+            each_sum([](Sum& sum, Sum& total) NNKERN_LAMBDA { total = total + sum, sum = Sum{}; });
+          }
+        } else {
+          stretch(at, end);
+        }
       }
+      if constexpr (Blocks) each_sum([](Sum& sum, Sum& total) NNKERN_LAMBDA { sum = total + sum; });
       if constexpr (keeps_zero) {
         NNKERN_UNROLL
         for (Sum& sum : sums[0]) sum = wrapping_sub(sum, excess);
+      }
+      if constexpr (Policy::element_bytes == 4) {
+        // Every channel has multiplied every input of its pixel, if only by zero, so one channel tells of
+        // them all.
+        if (job.witness != nullptr) {
+          Sum all = sums[0][0];
+          NNKERN_UNROLL
+          for (int r = 1; r < Height; ++r) all = all + sums[r][0];
+          store(job.witness, load<Sum>(job.witness) + all);
+        }
       }
       const Clamp clamp = job.clamp;
       const Index stride = job.sums_stride;
@@ -184,21 +234,31 @@ inline constexpr Tiles form_of{.name = Policy::dot_name,
                                .element_bytes = Policy::element_bytes,
                                .word = Policy::word_bytes / Policy::element_bytes};
 
-template <class Policy, bool Compact>
-inline constexpr Tiles dot_tiles = [] {
+template <class Policy, bool Compact, bool Blocks>
+constexpr Tiles make_dot_tiles() {
   Tiles tiles = form_of<Policy>;
   [&]<int... H>(std::integer_sequence<int, H...>) {
-    tiles.whole = {dot_tile<Policy, H + 1, tile_vectors>...};
-    tiles.half = {dot_tile<Policy, H + 1, tile_vectors / 2>...};
+    tiles.whole = {dot_tile<Policy, H + 1, tile_vectors, false, Blocks>...};
+    tiles.half = {dot_tile<Policy, H + 1, tile_vectors / 2, false, Blocks>...};
   }
   (std::make_integer_sequence<int, mr>{});
   if constexpr (broad_height > 0 && Policy::element_bytes == 4)
-    tiles.broad = dot_tile<Policy, broad_height, tile_vectors * 3 / 2>;
-  tiles.lone = dot_tile<Policy, 1, tile_vectors * lone_panels>;
+    tiles.broad = dot_tile<Policy, broad_height, tile_vectors * 3 / 2, false, Blocks>;
+  tiles.lone = dot_tile<Policy, 1, tile_vectors * lone_panels, false, Blocks>;
   if constexpr (Compact) {
-    tiles.compact_lone = dot_tile<Policy, 1, tile_vectors * lone_panels, true>;
-    tiles.compact_single = dot_tile<Policy, 1, tile_vectors, true>;
+    tiles.compact_lone = dot_tile<Policy, 1, tile_vectors * lone_panels, true, Blocks>;
+    tiles.compact_single = dot_tile<Policy, 1, tile_vectors, true, Blocks>;
   }
+  return tiles;
+}
+
+template <class Policy, bool Compact>
+inline constexpr Tiles dot_tiles_in_blocks = make_dot_tiles<Policy, Compact, true>();
+
+template <class Policy, bool Compact>
+inline constexpr Tiles dot_tiles = [] {
+  Tiles tiles = make_dot_tiles<Policy, Compact, false>();
+  if constexpr (Policy::element_bytes == 4) tiles.in_blocks = &dot_tiles_in_blocks<Policy, Compact>;
   return tiles;
 }();
 
@@ -219,71 +279,5 @@ inline constexpr Tiles channel_tiles = [] {
   (std::make_integer_sequence<int, height>{});
   return tiles;
 }();
-
-/// Pixels or panels.
-struct Span {
-  Index first;
-  Index count;
-};
-
-[[gnu::noinline]] inline void run_tile(const Tiles& tiles, TileKernel kernel, const TileJob& job, Span rows,
-                                       Span panels) {
-  if (rows.count == 0 || panels.count == 0) return;
-  TileJob part = job;
-  part.pixels += rows.first;
-  if (job.terms != nullptr) part.terms += rows.first * term_bytes;
-  part.rows = rows.count;
-  part.panels = panels.count;
-  part.weights += panels.first * job.panel_bytes;
-  part.bias += panels.first * tiles.panel * 4;
-  part.sums += rows.first * job.sums_stride + panels.first * tiles.panel * 4;
-  if (tiles.depthwise) part.input += panels.first * tiles.panel * tiles.element_bytes;
-  kernel(part);
-}
-
-/// Covers the pixels, first to last, with tiles of whole or half panels.
-[[gnu::noinline]] inline void run_tiles(const Tiles& tiles, bool half, const TileJob& job, Span rows,
-                                        Span panels) {
-  const auto& by_height = half ? tiles.half : tiles.whole;
-  // Low tiles wait on their few sums, so a small remainder shares the last whole tile's pixels.
-  const Index tall = tiles.height;
-  Index rest = rows.count % tall;
-  if (rest > 0 && rest <= tall / 2 && rows.count > tall) rest += tall;
-  const Index shared = rest > tall ? rest / 2 : 0;
-  for (const Index count : {rows.count - rest, rest - shared, shared}) {
-    if (count > 0)
-      run_tile(tiles, by_height[to_size(std::min(count, tall) - 1)], job, {rows.first, count}, panels);
-    rows.first += count;
-  }
-}
-
-/// Covers `job.rows` pixels and `channels` channels with tiles. Sums are written up to the next panel if the
-/// weights are compact. Otherwise they are written up to the next half panel, and that overhang goes first,
-/// so the next pixel's sums may start within it.
-inline void multiply(const Tiles& tiles, const TileJob& job, Index channels, bool compact) {
-  const Index halves = ceil_div(channels, tiles.panel / 2);
-  const bool ragged = channels != halves * (tiles.panel / 2);
-  const Span all{0, job.rows};
-  Index panels = compact ? ceil_div(halves, 2) : halves / 2;
-  if (compact || (job.rows == 1 && tiles.lone != nullptr)) {
-    const Index done = panels / lone_panels * lone_panels;
-    run_tile(tiles, compact ? tiles.compact_lone : tiles.lone, job, all, {0, done});
-    run_tile(tiles, compact ? tiles.compact_single : tiles.whole[0], job, all, {done, panels - done});
-    if (!compact) run_tile(tiles, tiles.half[0], job, all, {panels, halves % 2});
-    return;
-  }
-  if constexpr (broad_height > 0) {
-    if (tiles.broad != nullptr && halves % 2 != 0 && panels > 0 && !ragged) {
-      const Span rest{job.rows - job.rows % broad_height, job.rows % broad_height};
-      run_tile(tiles, tiles.broad, job, {0, rest.first}, {panels - 1, 1});
-      run_tiles(tiles, true, job, rest, {panels, 1});
-      run_tiles(tiles, false, job, rest, {panels - 1, 1});
-      return run_tiles(tiles, false, job, all, {0, panels - 1});
-    }
-  }
-  if (halves % 2 != 0 || ragged)
-    run_tiles(tiles, halves % 2 != 0, job, all, {halves % 2 != 0 ? panels : --panels, 1});
-  run_tiles(tiles, false, job, all, {0, panels});
-}
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,122 +1,53 @@
 // Convolutions of stride 1 by Winograd's method: transform some squares of the input, multiply them by the
 // transformed weights at each point with the ordinary dot tiles, and transform the sums back.
 // A dilated convolution is a plain one on each of the images that take every d-th row and column.
+//
+// Integers come out exact. Floats need three measures, so that the method shows in nothing but the last bits:
+// - A square whose inputs differ too much in size is computed again, directly (winograd_guard.hpp).
+// - Where a square hangs over the end of the image, its spare inputs repeat their neighbours. Zeros would put
+//   an edge into it.
+// - A square that is flat but for its padding is transformed as if it were flat throughout, which gives the
+//   same bits as the squares inside a flat image. Its outputs that read padding are then computed directly.
 #pragma once
 
-#include "nnkern/kernels/method.hpp"
-#include "nnkern/kernels/winograd_transforms.hpp"
+#include "nnkern/kernels/winograd_plan.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
-
-/// Numbers the squares of all images, and cuts them and the output channels into tasks.
-struct WinogradPlan {
-  WinogradPlan(const WinogradScheme& scheme, const ConvJob& job, const ImageSize& size, int threads)
-      : row_phases(std::min(job.vertical.dilation, size.height)),
-        column_phases(std::min(job.horizontal.dilation, size.width)),
-        down(ceil_div(ceil_div(size.height, row_phases), scheme.outputs)),
-        across(ceil_div(ceil_div(size.width, column_phases), scheme.outputs)),
-        total(size.batch * row_phases * column_phases * down * across),
-        points(scheme.side * scheme.side) {
-    const Filter& filter = *job.filter;
-    const Tiles& tiles = *filter.engine.tiles;
-    pixel_bytes = filter.groups * filter.inputs * tiles.element_bytes;
-    chunk = std::min(filter.outputs, chunk_channels);
-    chunk_groups = std::clamp<Index>(chunk_channels / filter.outputs, 1, filter.groups);
-    group_chunks = ceil_div(filter.outputs, chunk);
-    chunks = ceil_div(filter.groups, chunk_groups) * group_chunks;
-    sums_bytes = (round_up(chunk * chunk_groups, nr / 2) + (chunk % (nr / 2) != 0 ? nr / 2 : 0)) * 4;
-
-    workers = workers_for(
-        threads, size_product({total, points, filter.groups, filter.inputs + 12, filter.outputs}) / 16);
-    // Each task reads all its weights, so it needs enough squares to pay for that.
-    const Index most =
-        std::clamp<Index>(task_bytes / (points * pixel_bytes), 4 * tiles.height, 8 * tiles.height);
-    Index parts = round_up(ceil_div(total, most), total >= 4 * tiles.height * workers ? workers : 1);
-    if (workers > 1)
-      parts = std::max(parts, std::min(Index{4} * workers, total / (2 * tiles.height)) / workers * workers);
-    squares = ceil_div(total, parts);
-    if (parts > 4 * workers || (workers == 1 && parts > 1)) squares = round_up(squares, tiles.height);
-    square_parts = ceil_div(total, squares);
-    channel_parts = workers > 1 ? std::min(chunks, ceil_div(Index{4} * workers, square_parts)) : 1;
-    workers = static_cast<int>(std::min<Index>(workers, square_parts * channel_parts));
-    // Points lie a cache line more than a round number apart, or they would all share a few cache sets.
-    inputs_stride = round_up(size_product({squares, pixel_bytes}), 2 * alignment) + alignment;
-    sums_stride = round_up(squares * sums_bytes, 2 * alignment) + alignment;
-    const Index longest = std::min(squares, across) * scheme.outputs;
-    staged_bytes = size_product({scheme.side, longest + scheme.side, pixel_bytes});
-    results_bytes = scheme.outputs * longest * sums_bytes;
-  }
-
-  struct Scratch {
-    Index* pixels;
-    Byte* inputs;
-    Byte* sums;
-    Byte* staged;
-    Byte* raw;
-    Byte* results;
-    Byte* outputs;
-  };
-
-  Scratch carve(Carver& carver) const {
-    return {carver.take<Index>(squares),       carver.take(size_product({points, inputs_stride})),
-            carver.take(points * sums_stride), carver.take(staged_bytes),
-            carver.take(staged_bytes),         carver.take(results_bytes),
-            carver.take(results_bytes)};
-  }
-
-  Index worker_bytes() const {
-    Carver carver;
-    carve(carver);
-    return carver.size();
-  }
-
-  static constexpr Index chunk_channels = 64;
-  static constexpr Index task_bytes = Index{128} * 1024;  ///< of transformed inputs
-
-  Index row_phases;
-  Index column_phases;
-  Index down;  ///< squares of one phase
-  Index across;
-  Index total;
-  Index points;
-  Index pixel_bytes = 0;
-  Index chunk = 0;         ///< output channels of one group that are multiplied together
-  Index chunk_groups = 0;  ///< and how many groups, if those are narrow
-  Index group_chunks = 0;
-  Index chunks = 0;
-  Index sums_bytes = 0;  ///< of one square at one point
-  Index squares = 0;     ///< in a task
-  Index square_parts = 0;
-  Index channel_parts = 0;
-  int workers = 1;
-  Index inputs_stride = 0;
-  Index sums_stride = 0;
-  Index staged_bytes = 0;
-  Index results_bytes = 0;
-};
 
 class Winograd final : public ConvMethod {
  public:
   explicit Winograd(const WinogradScheme& scheme) : scheme_(scheme) {}
 
-  /// Whether the filter's form allows it, for a square window of `taps`.
+  /// Whether the filter allows it, for a square window of `taps`.
   static bool can_run(const ConvJob& job, Index taps) {
     const Filter& filter = *job.filter;
     const Tiles& tiles = *filter.engine.tiles;
-    return filter.height == taps && filter.width == taps && job.vertical.stride == 1 &&
-           job.horizontal.stride == 1 && tiles.element_bytes > 1 && filter.inputs % tiles.word == 0 &&
-           filter.inputs >= 4 && filter.groups * filter.inputs * tiles.element_bytes >= vector_bytes &&
-           filter.outputs >= 8;
+    if (filter.height != taps || filter.width != taps || job.vertical.stride != 1 ||
+        job.horizontal.stride != 1 || filter.outputs < 8) {
+      return false;
+    }
+    if (tiles.integer()) {
+      return tiles.element_bytes > 1 && filter.inputs % tiles.word == 0 && filter.inputs >= 4 &&
+             filter.groups * filter.inputs * tiles.element_bytes >= vector_bytes;
+    }
+    // The guard measures each group in vectors of its own.
+    return filter.ownership.inputs >= lanes && filter.inputs <= most_float_inputs &&
+           filter.largest_weight() <= largest_winograd_weight;
   }
 
   Result<> pack(const ConvJob& job, const FilterSource& /*source*/) override {
     const Filter& filter = *job.filter;
     panel_bytes_ = filter.panel_bytes / (filter.height * filter.width);
     point_bytes_ = size_product({filter.groups, filter.panels, panel_bytes_});
-    Result<Memory> memory =
-        Memory::allocate(size_product({scheme_.side, scheme_.side, point_bytes_}), "weights");
+    const Index bytes = size_product({scheme_.side, scheme_.side, point_bytes_});
+    Result<Memory> memory = Memory::allocate(size_sum(bytes, 4 * filter.groups * filter.inputs), "weights");
     NNKERN_TRY(memory);
     weights_ = std::move(*memory);
+    if (!filter.engine.tiles->integer()) {
+      importance_ = reinterpret_cast<float*>(weights_.data() + bytes);
+      find_importance(filter, importance_);
+      block_words_ = block_words_for(filter.inputs, roundings);
+    }
     for (Index panel = 0; panel < filter.groups * filter.panels; ++panel) {
       scheme_.transform_weights(weights_.data() + panel * panel_bytes_, point_bytes_,
                                 filter.panel(0, 0, panel * nr), panel_bytes_);
@@ -127,7 +58,7 @@ class Winograd final : public ConvMethod {
   /// In multiplies: transforming a value costs about `side * 5 / 3`, and fetching a weight as much as using
   /// it 4 times, or 16 from beyond the caches. The direct way stages and finishes each group apart, at about
   /// 30 for a value.
-  [[gnu::noinline]] bool suits(const ConvJob& job, const ImageSize& size) const override {
+  [[gnu::noinline]] bool pays(const ConvJob& job, const ImageSize& size) const override {
     const Filter& filter = *job.filter;
     const WinogradPlan plan(scheme_, job, size, 1);
     const auto real = [](Index count) { return static_cast<double>(count); };
@@ -165,6 +96,11 @@ class Winograd final : public ConvMethod {
   const char* name() const override { return scheme_.name; }
 
  private:
+  /// That a float product may pass through. The output transform magnifies the sums' errors, so these are
+  /// few.
+  static constexpr Index roundings = 72;
+  static constexpr Index most_float_inputs = 4096;  ///< 64 blocks of 64
+
   /// Squares that lie side by side, and where they start in their phase of the output.
   struct Strip {
     Index first;  ///< in the task
@@ -174,14 +110,27 @@ class Winograd final : public ConvMethod {
     Index column_phase;
     Index row;
     Index column;
+    Index rows;  ///< of the outputs that exist; 0 in a phase that is shorter than the others
+    Index columns;
+  };
+
+  /// Neighbouring squares of a strip whose inputs lie in one grid.
+  struct Squares {
+    ConstGrid inputs = {};
+    Index first = 0;  ///< in the task
+    Index count = 0;
+    Index rows = 0;  ///< of the outputs that are wanted
+    Index columns = 0;
   };
 
   struct Worker {
     void run(Index task) {
       const Index begin = task / plan.channel_parts * plan.squares;
       const Interval squares{begin, std::min(begin + plan.squares, plan.total)};
-      if (std::exchange(transformed, begin) != begin)
+      if (std::exchange(transformed, begin) != begin) {
+        redoes = false;
         for_each_strip(squares, [&](const Strip& strip) { read(strip); });
+      }
       const Index part = task % plan.channel_parts;
       for (Index chunk = part * plan.chunks / plan.channel_parts;
            chunk < (part + 1) * plan.chunks / plan.channel_parts; ++chunk) {
@@ -195,14 +144,26 @@ class Winograd final : public ConvMethod {
         const Index line = at / plan.across;
         const Index image = line / plan.down;
         const Index count = std::min((line + 1) * plan.across, squares.end) - at;
-        f({at - squares.begin, count, image / plan.column_phases / plan.row_phases,
-           image / plan.column_phases % plan.row_phases, image % plan.column_phases,
-           line % plan.down * method.scheme_.outputs, at % plan.across * method.scheme_.outputs});
+        const Index outputs = method.scheme_.outputs;
+        const Index row_phase = image / plan.column_phases % plan.row_phases;
+        const Index column_phase = image % plan.column_phases;
+        const Index row = line % plan.down * outputs;
+        const Index column = at % plan.across * outputs;
+        f({.first = at - squares.begin,
+           .count = count,
+           .batch = image / plan.column_phases / plan.row_phases,
+           .row_phase = row_phase,
+           .column_phase = column_phase,
+           .row = row,
+           .column = column,
+           .rows = std::min(outputs, ceil_div(job.y.height - row_phase, plan.row_phases) - row),
+           .columns =
+               std::min(count * outputs, ceil_div(job.y.width - column_phase, plan.column_phases) - column)});
         at += count;
       }
     }
 
-    void read(const Strip& strip) const {
+    void read(const Strip& strip) {
       const WinogradScheme& scheme = method.scheme_;
       const Filter& filter = *job.filter;
       ConstImage x = job.x;
@@ -210,39 +171,146 @@ class Winograd final : public ConvMethod {
       const StagedAxis across(
           enter_phase(job.horizontal, strip.column_phase, x.data, x.width, x.pixel_stride), 1);
       const Interval rows{strip.row, strip.row + scheme.outputs};
-      const bool readable =
-          filter.engine.widen_input == nullptr && x.channel_stride == x.size && !down.padded(rows, x.height);
-      const auto columns_of = [&](Index first, Index end) {
-        return Interval{strip.column + first * scheme.outputs, strip.column + end * scheme.outputs};
-      };
-      const auto is_direct = [&](Index square) {
-        return readable && !across.padded(columns_of(square, square + 1), x.width);
-      };
-      // Only the squares that need it are staged.
-      for (Index first = 0, end = 0; first < strip.count; first = end) {
-        const bool direct = is_direct(first);
-        end = readable ? first + 1 : strip.count;
-        while (end < strip.count && is_direct(end) == direct) ++end;
-        const Interval columns = columns_of(first, end);
-        ConstGrid image{scratch.staged, across.length(columns.count()) * plan.pixel_bytes, plan.pixel_bytes};
-        if (direct) {
-          image = {x.at(strip.batch, down.window.origin(rows.begin), across.window.origin(columns.begin), 0),
-                   x.row_stride, x.pixel_stride};
-        } else {
+      const Index top = down.window.origin(strip.row);
+      const Index left = across.window.origin(strip.column);
+      // The squares before `inner.begin` and from `inner.end` on have to be staged.
+      Interval inner = inside(left, scheme.outputs, strip.count, x.width - scheme.side + 1);
+      if (filter.engine.widen_input != nullptr || x.channel_stride != x.size || down.padded(rows, x.height) ||
+          inner.count() == 0)
+        inner = {0, 0};
+      const auto take = [&](Index first, Index end, bool staged) {
+        if (first == end) return;
+        const Index start = first * scheme.outputs;
+        const Index width = (end - first) * scheme.outputs;
+        Squares squares{.first = strip.first + first,
+                        .count = end - first,
+                        .rows = strip.rows,
+                        .columns = std::min(strip.columns - start, width)};
+        if (staged) {
           const Stager stager{down, across, filter.engine.widen_input, filter.input,
                               filter.engine.tiles->element_bytes};
-          stager(x, strip.batch, rows, columns, {0, x.channels}, scratch.staged, plan.pixel_bytes,
-                 scratch.raw);
+          stager(x, strip.batch, rows, {strip.column + start, strip.column + start + width}, {0, x.channels},
+                 scratch.staged, plan.pixel_bytes, scratch.raw);
+          squares.inputs = {scratch.staged, across.length(width) * plan.pixel_bytes, plan.pixel_bytes};
+        } else {
+          squares.inputs = {x.at(strip.batch, top, left + start, 0), x.row_stride, x.pixel_stride};
         }
-        const Grid points{scratch.inputs + (strip.first + first) * plan.pixel_bytes, plan.inputs_stride,
-                          plan.pixel_bytes};
-        scheme.transform_inputs({image, points, end - first, plan.pixel_bytes});
+        if (method.importance_ == nullptr) return transform(squares);
+        const Index reach = filter.width - 1;
+        const Interval real_rows = inside(top, 1, squares.rows + reach, x.height);
+        const Interval real_columns = inside(left + start, 1, squares.columns + reach, x.width);
+        if (staged) fill_spare_inputs(squares, real_rows, real_columns);
+        transform(squares);
+        judge(squares, real_rows, real_columns);
+      };
+      take(0, inner.begin, true);
+      take(inner.begin, inner.end, false);
+      take(inner.end, strip.count, true);
+    }
+
+    void transform(const Squares& squares) const {
+      const Grid points{scratch.inputs + squares.first * plan.pixel_bytes, plan.inputs_stride,
+                        plan.pixel_bytes};
+      method.scheme_.transform_inputs({squares.inputs, points, squares.count, plan.pixel_bytes},
+                                      {.importance = method.importance_,
+                                       .groups = plan.own_groups,
+                                       .rows = squares.rows,
+                                       .columns = squares.columns,
+                                       .margins = scratch.margins + 4 * squares.first * plan.own_groups});
+    }
+
+    /// Gives the staged inputs that no output needs the values of the last that one does, unless those are
+    /// padding.
+    void fill_spare_inputs(const Squares& squares, Interval real_rows, Interval real_columns) const {
+      const Index side = method.scheme_.side;
+      const Index reach = side - method.scheme_.outputs;
+      const Index stride = squares.inputs.row_stride;
+      const Grid staged{scratch.staged, stride, plan.pixel_bytes};
+      if (const Index used = squares.columns + reach; real_columns.end == used) {
+        for (Index j = used; j * plan.pixel_bytes < stride; ++j)
+          copy_rows({staged.at(0, j), stride, 1}, {staged.at(0, used - 1), stride, 1}, side,
+                    plan.pixel_bytes);
+      }
+      if (const Index used = squares.rows + reach; real_rows.end == used && used < side)
+        copy_rows({staged.at(used, 0), stride, 1}, {staged.at(used - 1, 0), 0, 1}, side - used, stride);
+    }
+
+    /// Notes what has to be redone in each of these squares of floats. Their inputs that the wanted outputs
+    /// read are padding, but for the rows and columns that are called real.
+    void judge(const Squares& squares, Interval real_rows, Interval real_columns) {
+      const Filter& filter = *job.filter;
+      const Index outputs = method.scheme_.outputs;
+      const Index reach = filter.width - 1;
+      for (Index i = 0, start = 0; start < squares.columns && squares.rows > 0; ++i, start += outputs) {
+        Squares one{squares.inputs, squares.first + i, 1, squares.rows,
+                    std::min(outputs, squares.columns - start)};
+        one.inputs.data = squares.inputs.at(0, start);
+        const Interval real{std::max<Index>(real_columns.begin - start, 0),
+                            std::min(real_columns.end - start, one.columns + reach)};
+        const bool padded = real_rows.count() < one.rows + reach || real.count() < one.columns + reach;
+        const bool flat = padded && real_rows.count() > 0 && real.count() > 0 &&
+                          is_flat(one.inputs, real_rows, real, plan.pixel_bytes);
+        if (flat) {
+          one.inputs = {one.inputs.at(real_rows.begin, real.begin), 0, 0};
+          transform(one);
+          for (Index group = 0; group < filter.groups; ++group) demand(one.first, group, Redo::Border);
+        }
+        const float* margins = scratch.margins + 4 * one.first * plan.own_groups;
+        const Index channels = filter.ownership.inputs;
+        for (Index c = 0; c * 4 < plan.pixel_bytes; c += channels, margins += 4) {
+          if (witnesses_are_strong(margins)) [[likely]]
+            continue;
+          const ConstGrid inputs{one.inputs.data + c * 4, one.inputs.row_stride, one.inputs.column_stride};
+          if (!is_of_like_size(inputs, method.importance_ + c, channels, filter.width, one.rows, one.columns))
+            demand(one.first, c / filter.inputs, Redo::All);
+        }
+      }
+    }
+
+    void demand(Index square, Index group, Redo redo) {
+      const Index groups = job.filter->groups;
+      if (!std::exchange(redoes, true)) std::fill_n(scratch.redo, plan.squares * groups, Redo::Nothing);
+      scratch.redo[square * groups + group] = redo;
+    }
+
+    /// Overwrites the outputs of a strip that were judged to need the direct way.
+    [[gnu::noinline]] void redo_directly(const Strip& strip, Interval channels) const {
+      const Filter& filter = *job.filter;
+      const Index outputs = method.scheme_.outputs;
+      const ConvJob phase = phase_of(job, strip.row_phase, strip.column_phase);
+      const ConvPlan direct_plan =
+          WinogradPlan::direct_plan(method.scheme_, filter, phase.vertical, phase.horizontal);
+      ConvWorker direct(phase, direct_plan, scratch.direct);
+      const auto unpadded = [](const Window& window, Interval all, Index size) {
+        const Interval part = inside(window.origin(all.begin), 1, all.count(), size - window.kernel + 1);
+        return Interval{all.begin + part.begin, all.begin + part.end};
+      };
+      const Interval rows{strip.row, strip.row + strip.rows};
+      for (Index square = 0; square * outputs < strip.columns; ++square) {
+        const Interval columns{strip.column + square * outputs,
+                               strip.column + std::min((square + 1) * outputs, strip.columns)};
+        for (Index group = channels.begin / filter.outputs; group * filter.outputs < channels.end; ++group) {
+          const Index before = group * filter.outputs;
+          const Interval own{std::max<Index>(channels.begin - before, 0),
+                             std::min(channels.end - before, filter.outputs)};
+          const auto compute = [&](Interval down, Interval across) {
+            if (down.count() > 0 && across.count() > 0) direct.run(strip.batch, group, down, across, own);
+          };
+          const Redo redo = scratch.redo[(strip.first + square) * filter.groups + group];
+          if (redo == Redo::All) compute(rows, columns);
+          if (redo != Redo::Border) continue;
+          const Interval inner_rows = unpadded(phase.vertical, rows, phase.x.height);
+          const Interval inner_columns = unpadded(phase.horizontal, columns, phase.x.width);
+          compute({rows.begin, inner_rows.begin}, columns);
+          compute(inner_rows, {columns.begin, inner_columns.begin});
+          compute(inner_rows, {inner_columns.end, columns.end});
+          compute({inner_rows.end, rows.end}, columns);
+        }
       }
     }
 
     /// Returns the output channels that the sums are for.
     Interval multiply_chunk(Index chunk, Index squares) const {
-      static constexpr std::array<Byte, WinogradPlan::chunk_channels * 4> no_bias{};
       static constexpr Index only_tap = 0;
       const Filter& filter = *job.filter;
       const Tiles& tiles = *filter.engine.tiles;
@@ -251,20 +319,46 @@ class Winograd final : public ConvMethod {
       const Index first = chunk % plan.group_chunks * plan.chunk;
       const Index count = std::min(plan.chunk, filter.outputs - first);
       TileJob product{
-          nullptr, scratch.pixels,      squares, &only_tap,      1,       filter.inputs / tiles.word,
-          nullptr, method.panel_bytes_, 0,       no_bias.data(), nullptr, plan.sums_bytes};
+          .input = scratch.inputs + group * filter.inputs * tiles.element_bytes,
+          .pixels = scratch.pixels,
+          .rows = squares,
+          .taps = &only_tap,
+          .tap_count = 1,
+          .words = filter.inputs / tiles.word,
+          .weights = method.weights_.data() + (group * filter.panels + first / nr) * method.panel_bytes_,
+          .panel_bytes = method.panel_bytes_,
+          .bias = no_bias.data(),
+          .sums = scratch.sums,
+          .sums_stride = plan.sums_bytes,
+          .block_words = method.block_words_};
       // Groups of exactly a panel, or half of one, go through the tiles together.
       const bool together = groups > 1 && (count == nr || count == nr / 2);
-      if (together) product.panel_input = filter.inputs * tiles.element_bytes;
+      const Index group_bytes = filter.inputs * tiles.element_bytes;
+      if (together) product.panel_input = group_bytes;
+      // Every point and group takes the same tiles, which a small layer cannot afford to choose anew for
+      // each.
+      std::array<TileKernel, most_tile_calls> kernels;
+      std::array<TileJob, most_tile_calls> parts;
+      std::size_t calls = 0;
+      const auto note = [&](TileKernel kernel, Span rows, Span panels) {
+        kernels[calls] = kernel;
+        parts[calls++] = part_of(tiles, product, rows, panels);
+      };
+      together ? cover_pixels(tiles.for_job(product), count < nr, {0, squares}, {0, groups}, note)
+               : cover_with_tiles(tiles.for_job(product), squares, count, false, note);
+      Index at_point = 0;
+      Index at_group = 0;
       for (Index point = 0; point < plan.points; ++point) {
         for (Index g = 0; g < (together ? 1 : groups); ++g) {
-          product.input =
-              scratch.inputs + point * plan.inputs_stride + (group + g) * filter.inputs * tiles.element_bytes;
-          product.weights = method.weights_.data() + point * method.point_bytes_ +
-                            ((group + g) * filter.panels + first / nr) * method.panel_bytes_;
-          product.sums = scratch.sums + point * plan.sums_stride + g * count * 4;
-          together ? run_tiles(tiles, count < nr, product, {0, squares}, {0, groups})
-                   : multiply(tiles, product, count, false);
+          const Index points = point - std::exchange(at_point, point);
+          const Index step = g - std::exchange(at_group, g);
+          for (std::size_t call = 0; call < calls; ++call) {
+            TileJob& part = parts[call];
+            part.input += points * plan.inputs_stride + step * group_bytes;
+            part.weights += points * method.point_bytes_ + step * filter.panels * method.panel_bytes_;
+            part.sums += points * plan.sums_stride + step * count * 4;
+            kernels[call](part);
+          }
         }
       }
       return {group * filter.outputs + first, group * filter.outputs + first + groups * count};
@@ -274,11 +368,9 @@ class Winograd final : public ConvMethod {
       const WinogradScheme& scheme = method.scheme_;
       const Filter& filter = *job.filter;
       const Image& y = job.y;
-      const Index rows =
-          std::min(scheme.outputs, ceil_div(y.height - strip.row_phase, plan.row_phases) - strip.row);
+      const Index rows = strip.rows;
       const Index width = strip.count * scheme.outputs;
-      const Index columns =
-          std::min(width, ceil_div(y.width - strip.column_phase, plan.column_phases) - strip.column);
+      const Index columns = strip.columns;
       if (rows <= 0 || columns <= 0) return;
       const Grid to{y.at(strip.batch, strip.row_phase + strip.row * plan.row_phases,
                          strip.column_phase + strip.column * plan.column_phases, channels.begin),
@@ -295,6 +387,7 @@ class Winograd final : public ConvMethod {
                     {to.at(row, 0), to.column_stride, results.at(row, 0), bytes, columns, channels.count()},
                     channels.begin, y, scratch.outputs);
       }
+      if (redoes) redo_directly(strip, channels);
       if (epilogue != nullptr)
         (*epilogue)({strip.batch, strip.row, rows, strip.column, columns, channels.begin, channels.count()});
     }
@@ -305,12 +398,15 @@ class Winograd final : public ConvMethod {
     WinogradPlan::Scratch scratch;
     const Epilogue* epilogue;
     Index transformed = -1;  ///< the first of the squares in `scratch.inputs`
+    bool redoes = false;     ///< whether any of those has outputs to redo; if not, `scratch.redo` is stale
   };
 
   const WinogradScheme& scheme_;
   Memory weights_;
   Index panel_bytes_ = 0;
   Index point_bytes_ = 0;
+  float* importance_ = nullptr;  ///< of each input channel, if they hold floats
+  Index block_words_ = 0;
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -10,19 +10,22 @@ namespace nnkern::detail::inline NNKERN_ISA {
 
 template <Storage S>
 std::unique_ptr<ConvMethod> choose_conv_method(const ConvJob& job, const FilterSource& source,
-                                               const Padding& padding) {
+                                               const Padding& padding, ConvAlgorithm wanted) {
   // Quantised programs are spared the code of the sliding tiles, since they are often the smallest.
   if constexpr (!in_steps(S)) {
-    if (std::unique_ptr<ConvMethod> sliding = choose_sliding<S, true>(job, source, padding)) return sliding;
+    if (auto sliding = choose_sliding<S, true>(job, source, padding, wanted)) return sliding;
   }
   if (job.filter->engine.tiles->depthwise) return nullptr;
-  if constexpr (!in_steps(S)) {
-    if (Winograd::can_run(job, 3)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<3>>);
-    if (Winograd::can_run(job, 5)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<5>>);
-  } else if constexpr (S == Storage::Quant8 && BytePolicy::element_bytes > 1) {
-    if (Winograd::can_run(job, 3) && !source.wide(4))
-      return std::make_unique<Winograd>(winograd_scheme<IntegerPoints>);
+  if (allows(wanted, ConvAlgorithm::Winograd)) {
+    if constexpr (!in_steps(S)) {
+      if (Winograd::can_run(job, 3)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<3>>);
+      if (Winograd::can_run(job, 5)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<5>>);
+    } else if constexpr (S == Storage::Quant8 && BytePolicy::element_bytes > 1) {
+      if (Winograd::can_run(job, 3) && !source.wide(4))
+        return std::make_unique<Winograd>(winograd_scheme<IntegerPoints>);
+    }
   }
+  if (!allows(wanted, ConvAlgorithm::MergedPixels)) return nullptr;
   const Index fold = FoldedConv::best_fold(job, source);
   return fold > 1 ? std::make_unique<FoldedConv>(fold) : nullptr;
 }
@@ -35,8 +38,8 @@ namespace nnkern::inline NNKERN_ISA {
 template <DataType D, Layout L>
 class Conv2d : public detail::Prepared<D, detail::ConvLayer> {
  public:
-  [[gnu::noinline]] static Result<Conv2d> create(const WeightedSetup& setup,
-                                                 const Conv2dParams& params = {}) {
+  [[gnu::noinline]] static Result<Conv2d> create(const WeightedSetup& setup, const Conv2dParams& params = {},
+                                                 detail::ConvAlgorithm algorithm = {}) {
     using namespace detail;
     NNKERN_TRY(check_conv2d_setup(L, D, setup, params));
     constexpr Storage s = storage_of(D);
@@ -46,7 +49,7 @@ class Conv2d : public detail::Prepared<D, detail::ConvLayer> {
     const EngineChoice choose =
         depthwise ? choose_engine<s, TileKind::Depthwise> : choose_engine<s, TileKind::Dot>;
     Result<ConvLayer> layer =
-        ConvLayer::create("conv2d", L, D, setup, weights, params, choose, choose_conv_method<s>);
+        ConvLayer::create("conv2d", L, D, setup, weights, params, choose, choose_conv_method<s>, algorithm);
     NNKERN_TRY(layer);
     return Conv2d(std::move(*layer));
   }

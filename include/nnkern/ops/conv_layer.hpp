@@ -13,7 +13,7 @@ class ConvLayer final : public WeightedLayer {
   [[gnu::cold]] static Result<ConvLayer> create(const char* op, Layout layout, DataType type,
                                                 const WeightedSetup& setup, const AnyConstView& weights,
                                                 const Conv2dParams& params, EngineChoice choose,
-                                                MethodChoice choose_method) {
+                                                MethodChoice choose_method, ConvAlgorithm algorithm) {
     ConvLayer layer(op, layout, type, setup, weights.shape(), params);
     const FilterSource from = layer.source(weights, setup.bias, params.clamp);
     const Engine engine = choose(from.wide());
@@ -22,11 +22,15 @@ class ConvLayer final : public WeightedLayer {
     layer.kernel_ = engine.tiles->name;
     NNKERN_TRY(layer.pack(layer.filter_, from));
     if (weights.shape().elements() == 0) return layer;
-    layer.method_ = choose_method(layer.job(), from, params.padding);
+    if (params.padding != 0) layer.filter_.look_for_non_finite();
+    layer.method_ = choose_method(layer.job(), from, params.padding, algorithm);
+    layer.forced_ = !allows(algorithm, ConvAlgorithm::Direct);
+    if (layer.forced_ && layer.method_ == nullptr)
+      return invalid(op, ": that algorithm cannot run this layer");
     // Without an expected shape, a method is packed if a middling image would use it.
     const Result<Shape> expected = layer.output_shape(setup.input_shape);
-    if (!layer.uses_method(expected && expected->elements() > 0 ? layer.size_of(*expected)
-                                                                : ImageSize{1, 64, 64})) {
+    if (!layer.forced_ && !layer.uses_method(expected && expected->elements() > 0 ? layer.size_of(*expected)
+                                                                                  : ImageSize{1, 64, 64})) {
       layer.method_ = nullptr;
       return layer;
     }
@@ -63,7 +67,9 @@ class ConvLayer final : public WeightedLayer {
     return {out.n, out.h, out.w};
   }
 
-  bool uses_method(const ImageSize& size) const { return method_ != nullptr && method_->suits(job(), size); }
+  bool uses_method(const ImageSize& size) const {
+    return method_ != nullptr && method_->fits(job(), size) && (forced_ || method_->pays(job(), size));
+  }
 
   Result<> compute(const AnyConstView& x, const AnyView& y, const ContextRef& context,
                    const Epilogue* epilogue) const override {
@@ -76,6 +82,7 @@ class ConvLayer final : public WeightedLayer {
       method_->run(work, *scratch, context, epilogue);
       return {};
     }
+    if (forced_) return invalid(op_, ": that algorithm cannot give an output of shape ", y.shape());
     const ConvPlan plan = plan_conv(work, context.threads());
     const Result<Byte*> scratch = context.scratch(plan.bytes());
     NNKERN_TRY(scratch);
@@ -96,6 +103,7 @@ class ConvLayer final : public WeightedLayer {
   ImageExtents extents_;
   Filter filter_;
   std::unique_ptr<ConvMethod> method_;
+  bool forced_ = false;  ///< the method has to run
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -11,7 +11,8 @@ template <DataType D, Layout L>
 class DepthwiseConv2d : public detail::Prepared<D, detail::ConvLayer> {
  public:
   [[gnu::noinline]] static Result<DepthwiseConv2d> create(const WeightedSetup& setup,
-                                                          const DepthwiseConv2dParams& params = {}) {
+                                                          const DepthwiseConv2dParams& params = {},
+                                                          detail::ConvAlgorithm algorithm = {}) {
     using namespace detail;
     NNKERN_TRY(check_depthwise_conv2d_setup(L, D, setup, params));
     const AnyConstView weights =
@@ -22,7 +23,7 @@ class DepthwiseConv2d : public detail::Prepared<D, detail::ConvLayer> {
                                     ? choose_engine<storage_of(D), TileKind::Depthwise>
                                     : choose_engine<storage_of(D), TileKind::Dot>;
     Result<ConvLayer> layer = ConvLayer::create("depthwise_conv2d", L, D, setup, weights, grouped, choose,
-                                                choose_sliding<storage_of(D), false>);
+                                                choose_sliding<storage_of(D), false>, algorithm);
     NNKERN_TRY(layer);
     return DepthwiseConv2d(std::move(*layer));
   }

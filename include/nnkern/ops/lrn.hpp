@@ -20,7 +20,8 @@ struct LrnRows {
   float ratio = 0;
 };
 
-/// `t^(-3/4)` within 2e-6, for a normal t. Its bits give the fourth root within 4%, and a series the rest.
+/// `t^(-3/4)` within 2e-6, for a normal t. Its bits give the fourth root within 4%, and a series
+/// the rest.
 NNKERN_INLINE F32 inverse_three_quarters(F32 t) {
   const F32 root = from_bits(0x4F580000 - (to_bits(t) >> 2));
   const F32 cube = root * root * root;
@@ -29,6 +30,35 @@ NNKERN_INLINE F32 inverse_three_quarters(F32 t) {
                                            0.580384672F);
 }
 
+/// A longer window is summed in pieces, so that its rounding errors do not pile up.
+inline constexpr Index lrn_piece = 64;
+
+/// Applies `add(value, sum)` to the blocks at `taps` addresses. Unless `Long`, those are one piece.
+template <bool Long, class Add>
+NNKERN_INLINE Block sum_window(const Byte* from, Index taps, Index stride, const Add& add) {
+  Block sums = make_block(F32(0));
+  if constexpr (Long) {
+    for (Index first = 0; first < taps; first += lrn_piece) {
+      const Block piece =
+          sum_window<false>(from + first * stride, std::min(taps - first, lrn_piece), stride, add);
+      sums = make_block([&](int i) NNKERN_LAMBDA { return sums[i] + piece[i]; });
+    }
+  } else {
+    for (Index tap = 0; tap < taps; ++tap, from += stride)
+      sums =
+          make_block([&](int i) NNKERN_LAMBDA { return add(load<F32>(from + i * vector_bytes), sums[i]); });
+  }
+  return sums;
+}
+
+template <bool Long>
+NNKERN_INLINE Block sum_squares(const Byte* from, Index taps, Index stride) {
+  return sum_window<Long>(from, taps, stride,
+                          [](F32 x, F32 sum) NNKERN_LAMBDA { return multiply_add(x, x, sum); });
+}
+
+/// `Usual` is for a beta of 3/4 and a short window. It hands rows with an infinite sum on to the general
+/// form.
 template <Storage S, bool Usual>
 NNKERN_KERNEL void lrn_rows(const LrnRows& job, const Format& format) {
   const Writer<S, Guard::Nan> write(format);
@@ -41,42 +71,36 @@ NNKERN_KERNEL void lrn_rows(const LrnRows& job, const Format& format) {
     const F32 size = exp_of<Storage::Float>(log_of<Storage::Float>(whole ? magnitude(t) : t) * F32(-j.beta));
     return j.beta == 0 ? F32(1) : from_bits(to_bits(size) | (to_bits(t) & odd_sign));
   };
+  constexpr bool watched = Usual && !in_steps(S);
+  [[maybe_unused]] F32 all(0);
   for (Index r = 0; r < j.rows.count; ++r) {
     cover(j.rows.length, block, [&](Index at) NNKERN_LAMBDA {
       const Index offset = r * j.rows.from_stride + at * 4;
-      Block sums = make_block(F32(0));
-      const auto add = [&](const auto& term) NNKERN_LAMBDA {
-        const Byte* from = j.terms + offset;
-        for (Index tap = 0; tap < j.taps; ++tap, from += j.tap_stride) {
-          sums = make_block([&](int i)
-                                NNKERN_LAMBDA { return term(load<F32>(from + i * vector_bytes), sums[i]); });
-        }
-      };
+      Block sums;
       if (j.squared) {
-        add([](F32 x, F32 sum) NNKERN_LAMBDA { return sum + x; });
+        sums = sum_window<!Usual>(j.terms + offset, j.taps, j.tap_stride,
+                                  [](F32 x, F32 sum) NNKERN_LAMBDA { return sum + x; });
       } else {
-        add([](F32 x, F32 sum) NNKERN_LAMBDA { return multiply_add(x, x, sum); });
+        sums = sum_squares<!Usual>(j.terms + offset, j.taps, j.tap_stride);
       }
+      if constexpr (watched) all = all + ((sums[0] + sums[1]) + (sums[2] + sums[3]));
       write(j.rows.to + r * j.rows.to_stride + at * size_of(S), make_block([&](int i) NNKERN_LAMBDA {
               const F32 x = scaled<S>(load<F32>(j.rows.from + offset + i * vector_bytes), F32(j.ratio));
               return x * power(multiply_add(sums[i], F32(j.alpha), F32(j.k)));
             }));
     });
   }
+  if constexpr (watched) {
+    if (any_not_finite(all * F32(j.alpha))) lrn_rows<S, false>(job, format);
+  }
 }
 
 /// `to[i]` is the sum of the squares of `from[i + tap * stride]`, over whole blocks.
-NNKERN_KERNEL inline void sum_squares_down(float* to, const float* from, Index length, Index taps,
-                                           Index stride) {
+template <bool Long>
+NNKERN_KERNEL void sum_squares_down(float* to, const float* from, Index length, Index taps, Index stride) {
   for (Index at = 0; at < length; at += block) {
-    Block sums = make_block(F32(0));
-    for (Index tap = 0; tap < taps; ++tap) {
-      sums = make_block([&](int i) NNKERN_LAMBDA {
-        const F32 x = load<F32>(from + tap * stride + at + i * lanes);
-        return multiply_add(x, x, sums[i]);
-      });
-    }
-    Writer<Storage::Float>()(reinterpret_cast<Byte*>(to + at), sums);
+    Writer<Storage::Float>()(reinterpret_cast<Byte*>(to + at),
+                             sum_squares<Long>(reinterpret_cast<const Byte*>(from + at), taps, stride * 4));
   }
 }
 
@@ -148,7 +172,9 @@ struct LrnJob {
                   std::max(run.extent, block)};
       job.terms = job.rows.from - box.middle_reach * box.inner * 4;
       if (box.within) {
-        sum_squares_down(sums, top + o * box.pitch, box.pitch, 2 * box.outer_reach + 1, box.pitch);
+        const Index taps = 2 * box.outer_reach + 1;
+        (taps > lrn_piece ? sum_squares_down<true> : sum_squares_down<false>)(sums, top + o * box.pitch,
+                                                                              box.pitch, taps, box.pitch);
         job.terms = memory;
       }
       kernel(job, output);
@@ -216,7 +242,8 @@ Result<> lrn(const ConstView<D>& x, const View<D>& y, const LrnParams& params = 
   NNKERN_TRY(check_lrn(L, x, y, params));
   if (y.shape().elements() == 0) return {};
   constexpr Storage s = storage_of(D);
-  const bool usual = params.beta == 0.75F && params.k >= FLT_MIN && params.alpha >= 0;
+  const bool usual =
+      params.beta == 0.75F && params.k >= FLT_MIN && params.alpha >= 0 && params.size <= lrn_piece;
   LrnJob job{{L, image_extents(L, x.shape()), params, context.threads()},
              size_of(s),
              decode_rows<s>,

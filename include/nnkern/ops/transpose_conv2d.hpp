@@ -107,6 +107,7 @@ class TransposeConvLayer final : public WeightedLayer {
       filter.begin(part);
       for (Index panel = 0; panel < filter.groups * filter.panels; ++panel)
         filter.pack_panel(part, panel, workspace->data());
+      filter.look_for_non_finite();
     }
     return {};
   }

@@ -35,8 +35,25 @@ inline constexpr Index nr = tile_vectors * (NNKERN_AVX512 != 0 ? 16 : lanes);
 inline constexpr int broad_height = NNKERN_X86 == 3 && NNKERN_AVX512 == 0 && fuses ? 4 : 0;
 
 /// How far ahead tiles ask for their weights, since x86's own prefetchers stop at each page. That saves about
-/// 5% where the weights outgrow the second-level cache.
-inline constexpr Index prefetch_distance = NNKERN_X86 == 3 ? 4096 : 0;
+/// 5% where the weights outgrow the second-level cache. A whole page ahead would share a cache set with the
+/// weights in use.
+inline constexpr Index prefetch_distance = NNKERN_X86 == 3 ? 3072 : 0;
+
+/// The words that a tile takes in one turn of its loop, where it sums floats in blocks. A block then has so
+/// few turns that the CPU foresees its end. On Zen 3 that saves 2 to 8%, which is more than the blocks cost.
+inline constexpr int block_unroll = NNKERN_X86 == 3 && NNKERN_AVX512 == 0 && fuses ? 4 : 1;
+
+/// `multiply_add` for such a loop. Given xsimd's, g++ moves the sums from register to register, and spills
+/// them.
+NNKERN_INLINE F32 multiply_add_in_place(F32 a, F32 b, F32 sum) {
+#if NNKERN_X86 == 3 && defined(__FMA__)
+  __m256 total = sum.data;
+  asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(total) : "v"(a.data), "v"(b.data));
+  return total;
+#else
+  return multiply_add(a, b, sum);
+#endif
+}
 
 /// A sum as it is stored.
 NNKERN_INLINE F32 finished(F32 sum, Clamp clamp) { return clamped(sum, F32(clamp.lower), F32(clamp.upper)); }

@@ -235,6 +235,15 @@ NNKERN_INLINE U8 last_bytes(Index count) {
 
 NNKERN_INLINE float first_lane(F32 x) { return cast<Vector<float>>(x.data)[0]; }
 
+/// Whether any bit is set.
+NNKERN_INLINE bool any_lane(I32 mask) {
+  const F32 all = across_lanes(from_bits(mask),
+                               [](F32 a, F32 b) NNKERN_LAMBDA { return from_bits(to_bits(a) | to_bits(b)); });
+  return to_bits(all)[0] != 0;
+}
+
+NNKERN_INLINE bool any_not_finite(F32 x) { return any_lane(to_bits(magnitude(x)) >= 0x7F800000); }
+
 /// 0, 1, 2, ...
 NNKERN_INLINE I32 lane_numbers() {
   static constexpr std::int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};

@@ -32,6 +32,10 @@ struct TileJob {
   std::int32_t weight_zero = 0;  ///< of compact weights
   const Byte* terms = nullptr;   ///< byte tiles only, and may be null: a vector of equal int32 for each pixel
   Index panel_input = 0;         ///< bytes from one panel's input to the next's; not for byte tiles
+  Index block_words = 0;  ///< float dot tiles only: how many to sum apart from the others, or 0 for all
+  /// Float dot tiles only, and may be null: room for a vector, whose first lane stays finite only if all the
+  /// inputs are.
+  Byte* witness = nullptr;
 };
 
 using TileKernel = void (*)(const TileJob&);
@@ -48,6 +52,7 @@ struct Tiles {
   TileKernel compact_lone = nullptr;
   TileKernel compact_single = nullptr;  ///< one pixel and one panel
   TileKernel terms = nullptr;           ///< a quicker way to the terms, whose weights are all the same
+  const Tiles* in_blocks = nullptr;     ///< the same float dot tiles, for jobs that have `block_words`
   Index height = mr;                    ///< of the tallest
   Index panel = nr;                     ///< output channels
   Index element_bytes = 0;              ///< of the input
@@ -56,6 +61,9 @@ struct Tiles {
   bool signed_input = false;  ///< of byte tiles, whose weights are always signed
 
   bool integer() const { return element_bytes < 4; }
+  const Tiles& for_job(const TileJob& job) const {
+    return job.block_words != 0 && in_blocks != nullptr ? *in_blocks : *this;
+  }
 };
 
 /// A lone pixel has too few sums to hide the multiply's latency, so it takes several panels at once.

@@ -55,6 +55,10 @@ struct WeightedSetup {
 
 namespace detail {
 
+/// Lets tests choose how a prepared convolution is computed. A layer that is given any but `Fastest` runs
+/// that algorithm or returns an error, so a test that passes has run it.
+enum class ConvAlgorithm : std::uint8_t { Fastest, Direct, Winograd, Sliding, MergedPixels };
+
 /// The parameters that the three convolutions share, and the extents of their weights.
 inline Result<> check_filter(const char* op, Layout layout, const Shape& weights, const Size2d& stride,
                              const Size2d& dilation, const Padding& padding) {
