@@ -31,10 +31,40 @@ NNKERN_KERNEL void arithmetic_kernel(const MapRun& run, const MapArguments& argu
   });
 }
 
+/// For quantised terms so large that a float's error in them would show where they cancel. In doubles, steps
+/// times a scale are exact. `k[0]` and `k[1]` are the scales of a and b, with their signs.
+template <Storage S, bool Squared>
+NNKERN_KERNEL void exact_sum_kernel(const MapRun& run, const MapArguments& arguments) {
+  const Reader<S> read_a(arguments.a);
+  const Reader<S> read_b(arguments.b);
+  const double scale_a = arguments.k[0];
+  const double scale_b = arguments.k[1];
+  const double to_steps = 1 / (Squared ? std::sqrt(arguments.y.scale) : arguments.y.scale);
+  map_blocks<2>(run, Writer<S>(arguments.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+    const F32 a = read_a(from[0], i);
+    const F32 b = read_b(from[1], i);
+    const auto half = [&](int h) NNKERN_LAMBDA {
+      const F64 sum = (half_as_doubles(a, h) * scale_a + half_as_doubles(b, h) * scale_b) * to_steps;
+      return Squared ? sum * sum : sum;
+    };
+    return narrow_to_floats(half(0), half(1));
+  });
+}
+
+/// Whether `arithmetic_kernel` could be off by more than half of what is allowed, for a sum or a difference
+/// that it multiplies by `gain`. `ratio` is b's scale over a's, and at most 1.
+inline bool needs_exact_sum(DataType type, bool squared, double ratio, double gain) {
+  const double range = type == QSymm16 ? 65535 : 255;
+  const double allowed = type == QSymm16 ? 0.5 : 1.0 / 256;
+  const double error = ratio == 1 ? 0 : range * ratio * 0x1p-23;  // of b, in steps of a
+  return error * (squared ? 2 * std::sqrt(range * gain) : gain) > allowed / 2;
+}
+
 struct ArithmeticKernels {
   MapKernel plain;
   MapKernel clamped;
   MapKernel fixed_sum = nullptr;
+  MapKernel exact_sum = nullptr;
 };
 
 /// Sets up `fixed_sum_kernel`, unless the gains are too large, or so round that exact ties are common.
@@ -66,8 +96,14 @@ inline Result<> run_arithmetic(const char* name, Arithmetic op, const Arithmetic
   if (op == Sub && swap) arguments.k[1] = -arguments.k[1];
   MapKernel kernel = params.clamp == Clamp{} ? kernels.plain : kernels.clamped;
   const double gain = arguments.k[1];
-  if (kernels.fixed_sum != nullptr && plan_fixed_sum(gain, gain * arguments.k[0], arguments))
+  if (kernels.fixed_sum != nullptr && plan_fixed_sum(gain, gain * arguments.k[0], arguments)) {
     kernel = kernels.fixed_sum;
+  } else if (kernels.exact_sum != nullptr &&
+             needs_exact_sum(y.type(), op == SquaredDifference, second / first, unit / arguments.y.scale)) {
+    kernel = kernels.exact_sum;
+    arguments.k = {static_cast<float>(first), static_cast<float>(second)};
+    if (op != Add) arguments.k[swap ? 0 : 1] *= -1;
+  }
   map(y, {swap ? &b : &a, swap ? &a : &b}, kernel, arguments, context);
   return {};
 }
@@ -82,6 +118,8 @@ Result<> arithmetic(const char* name, const ConstView<D>& a, const ConstView<D>&
   ArithmeticKernels kernels{arithmetic_kernel<s, op, plain>, arithmetic_kernel<s, op, clamped>};
   if constexpr (s == Storage::Quant8 && op == Arithmetic::Add)
     kernels.fixed_sum = fixed_sum_kernel<Element<D>>;
+  if constexpr (in_steps(s) && (op == Arithmetic::Add || op == Arithmetic::SquaredDifference))
+    kernels.exact_sum = exact_sum_kernel<s, op == Arithmetic::SquaredDifference>;
   return run_arithmetic(name, Op, kernels, a, b, y, params, context);
 }
 
