@@ -2,11 +2,25 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <span>
 
 #include "nnkern/core/geometry.hpp"
 
 namespace nnkern {
+
+struct Quantization;
+
+/// A `Quantization`, or nothing if left as `{}`. Unlike `std::optional`, it can be written `{.scale = ...}`.
+struct OptionalQuantization {
+  std::optional<float> scale = {};
+  std::int32_t zero_point = 0;
+  std::span<const float> scales = {};
+  int axis = 0;
+
+  explicit operator bool() const { return scale || zero_point != 0 || !scales.empty(); }
+  Quantization value_or(const Quantization& otherwise) const;
+};
 
 /// `real = scale * (stored - zero_point)`. Types that are not quantised ignore it.
 struct Quantization {
@@ -16,12 +30,18 @@ struct Quantization {
   std::span<const float> scales = {};
   int axis = 0;
 
+  operator OptionalQuantization() const { return {scale, zero_point, scales, axis}; }
+
   friend bool operator==(const Quantization& a, const Quantization& b) {
     if (a.zero_point != b.zero_point) return false;
     if (a.scales.empty() && b.scales.empty()) return a.scale == b.scale;
     return a.axis == b.axis && std::equal(a.scales.begin(), a.scales.end(), b.scales.begin(), b.scales.end());
   }
 };
+
+inline Quantization OptionalQuantization::value_or(const Quantization& otherwise) const {
+  return *this ? Quantization{scale.value_or(1), zero_point, scales, axis} : otherwise;
+}
 
 template <DataType D>
 class ConstView;

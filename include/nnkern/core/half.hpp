@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "nnkern/core/strict_math.hpp"
+
 namespace nnkern {
 
 class Half {

@@ -37,7 +37,21 @@ class Error {
   ErrorCode code_;
 };
 
-/// A `T` or an `Error`, shaped like `std::expected`. `value()` of an error aborts.
+namespace detail {
+
+/// For a `Result` that is asked for what it does not hold.
+[[noreturn, gnu::cold, gnu::noinline]] inline void stop_for(const std::optional<Error>& error) {
+  std::fprintf(
+      stderr, "nnkern: %s%s\n",
+      error ? "the value of a failed Result was used: " : "the error of a successful Result was used",
+      error ? error->message() : "");
+  std::abort();
+}
+
+}  // namespace detail
+
+/// A `T` or an `Error`, shaped like `std::expected`. Using the value of an error prints its message and
+/// aborts.
 template <class T = void>
 class [[nodiscard]] Result {
  public:
@@ -47,21 +61,21 @@ class [[nodiscard]] Result {
 
   bool has_value() const { return value_.has_value(); }
   explicit operator bool() const { return has_value(); }
-  const Error& error() const { return *error_; }
+  const Error& error() const { return require(!has_value()), *error_; }
 
-  T& operator*() & { return *value_; }
-  const T& operator*() const& { return *value_; }
-  T&& operator*() && { return *std::move(value_); }
-  T* operator->() { return &*value_; }
-  const T* operator->() const { return &*value_; }
+  T& value() & { return require(has_value()), *value_; }
+  const T& value() const& { return require(has_value()), *value_; }
+  T&& value() && { return std::move(value()); }
 
-  T& value() & { return require(), **this; }
-  const T& value() const& { return require(), **this; }
-  T&& value() && { return require(), std::move(**this); }
+  T& operator*() & { return value(); }
+  const T& operator*() const& { return value(); }
+  T&& operator*() && { return std::move(value()); }
+  T* operator->() { return &value(); }
+  const T* operator->() const { return &value(); }
 
  private:
-  void require() const {
-    if (!has_value()) std::abort();
+  void require(bool holds) const {
+    if (!holds) detail::stop_for(error_);
   }
 
   std::optional<T> value_;
@@ -76,10 +90,13 @@ class [[nodiscard]] Result<void> {
 
   bool has_value() const { return !error_.has_value(); }
   explicit operator bool() const { return has_value(); }
-  const Error& error() const { return *error_; }
+  const Error& error() const {
+    if (has_value()) detail::stop_for(error_);
+    return *error_;
+  }
 
   void value() const {
-    if (!has_value()) std::abort();
+    if (!has_value()) detail::stop_for(error_);
   }
 
  private:

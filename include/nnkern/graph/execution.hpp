@@ -3,7 +3,7 @@
 
 #include "nnkern/graph/fuse.hpp"
 #include "nnkern/graph/program.hpp"
-#include "nnkern/spec/movement.hpp"
+#include "nnkern/spec/view_list.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA::graph {
 
@@ -21,35 +21,32 @@ inline Result<Index> step_scratch_bytes(const Program& program, int threads) {
   return most;
 }
 
-inline Result<> check_port(const char* list, Index number, const AnyConstView& view, const TensorInfo& info) {
-  const auto check = [&]() -> Result<> {
-    NNKERN_TRY(check_typed("plan", "a view", view, info.type));
-    NNKERN_TRY(check_shaped("plan", "a view", view, info.shape));
-    return check_same_quantization("plan", "a view", view.quantization(), info.quantization);
-  };
-  return about_part(check(), list, number);
-}
-
 /// After this no step can refuse its operands.
 inline Result<> check_ports(const Program& program, const InputList& inputs, const OutputList& outputs) {
   if (inputs.size() != std::ssize(program.inputs) || outputs.size() != std::ssize(program.outputs)) {
     return invalid("plan: there are ", inputs.size(), " inputs and ", outputs.size(), " outputs, expected ",
                    program.inputs.size(), " and ", program.outputs.size());
   }
+  const auto check = [](const Port& port, const AnyConstView& view, const TensorInfo& info) -> Result<> {
+    NNKERN_TRY(check_typed("plan", port.label.c_str(), view, info.type));
+    NNKERN_TRY(check_shaped("plan", port.label.c_str(), view, info.shape));
+    return check_same_quantization("plan", port.label.c_str(), view.quantization(), info.quantization);
+  };
   for (Index i = 0; i < inputs.size(); ++i)
-    NNKERN_TRY(check_port("input", i, inputs[i], program.inputs[to_size(i)]));
+    NNKERN_TRY(check(program.input_ports[to_size(i)], inputs[i], program.inputs[to_size(i)]));
   for (Index o = 0; o < outputs.size(); ++o) {
     const AnyView y = outputs[o];
-    NNKERN_TRY(check_port("output", o, y, program.outputs[to_size(o)]));
-    NNKERN_TRY(about_part(check_writable("plan", "a view", y), "output", o));
+    const Port& port = program.output_ports[to_size(o)];
+    NNKERN_TRY(check(port, y, program.outputs[to_size(o)]));
+    NNKERN_TRY(check_writable("plan", port.label.c_str(), y));
     const AddressRange written = address_range(y);
     for (Index i = 0; i < inputs.size() + o; ++i) {
       const bool is_input = i < inputs.size();
       const Index number = is_input ? i : i - inputs.size();
       const AddressRange other = address_range(is_input ? inputs[number] : outputs[number]);
       if (other.end <= written.begin || written.end <= other.begin) continue;
-      return invalid("plan: the addresses of output ", o, " meet those of ", is_input ? "input " : "output ",
-                     number);
+      return invalid("plan: the addresses of ", port.label.c_str(), " meet those of ",
+                     (is_input ? program.input_ports : program.output_ports)[to_size(number)].label.c_str());
     }
   }
   return {};

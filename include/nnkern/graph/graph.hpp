@@ -17,7 +17,7 @@ struct LayerOptions {
   /// Of the output. A quantised layer needs one, unless it stays within its input's range (data movement,
   /// ReLU, max and average pooling, resizing, a reduction other than a sum): then it defaults to the first
   /// input's.
-  std::optional<Quantization> quantization = {};
+  OptionalQuantization quantization = {};
   /// For errors and profiles. The default is the operator and the value's number, such as "conv2d_3".
   std::string_view name = {};
 };
@@ -322,7 +322,7 @@ class Graph {
 
   /// Gives the node its inputs, and infers and validates its output.
   Result<> connect(Node& node, const std::vector<Value>& inputs,
-                   const std::optional<Quantization>& quantization) const {
+                   const OptionalQuantization& quantization) const {
     const char* op = node.layer.op;
     std::vector<AnyConstView> x(inputs.size());
     node.fixed = true;

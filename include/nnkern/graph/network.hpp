@@ -62,10 +62,17 @@ inline Index bytes_of(const TensorInfo& info) {
   return size_product({info.shape.elements(), element_size(info.type)});
 }
 
-/// Puts the layer's name before the cause. A long name loses its start, so that the cause is not cut off.
+/// In a message, a longer name loses its start, so that the cause is not cut off.
+inline constexpr std::size_t longest_name = 64;
+
+inline std::string quoted_name(std::string_view name) {
+  const std::size_t lost = name.size() - std::min(name.size(), longest_name);
+  return std::string(lost > 0 ? "\"..." : "\"").append(name.substr(lost)).append("\"");
+}
+
+/// Puts the layer's name before the cause, as `quoted_name` would, but without allocating.
 inline Error named_error(std::string_view name, const Error& cause) {
-  constexpr std::size_t longest = 64;
-  const std::size_t lost = name.size() - std::min(name.size(), longest);
+  const std::size_t lost = name.size() - std::min(name.size(), longest_name);
   return make_error(cause.code(),
                     {"layer \"", lost > 0 ? "..." : "", name.substr(lost), "\": ", cause.message()});
 }

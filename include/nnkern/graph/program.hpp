@@ -32,9 +32,19 @@ struct Step {
 /// An input or output of the plan.
 struct Port {
   std::string name = {};
+  std::string label = {};  ///< for errors, such as `input 0 "image"`
   /// Negative if every step uses the caller's view as a whole, whatever its strides. Otherwise the offset
   /// in the scratch of a contiguous stand-in, for when the caller's view is not contiguous.
   Index stand_in = -1;
+
+  /// The next of `ports`, which are the plan's inputs or its outputs, as `kind` says.
+  static void append(std::vector<Port>& ports, const char* kind, const std::string& name) {
+    ports.push_back({name, std::string(kind)
+                               .append(" ")
+                               .append(std::to_string(ports.size()))
+                               .append(" ")
+                               .append(quoted_name(name))});
+  }
 };
 
 struct Program {
