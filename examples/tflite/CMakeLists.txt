@@ -8,12 +8,13 @@ add_custom_target(nnkern-tflite-schema DEPENDS ${schema})
 
 function(nnkern_add_importer name)
   nnkern_add_program(${name} SOURCES map_weighted.cpp map_elementwise.cpp map_statistics.cpp map_movement.cpp
-                     operation.cpp import.cpp model.cpp npy.cpp ${ARGN})
+                     operation.cpp import.cpp model.cpp metadata.cpp npy.cpp exif.cpp ${ARGN})
   target_include_directories(${name} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
   add_dependencies(${name} nnkern-tflite-schema)
 endfunction()
 
-nnkern_add_importer(nnkern-tflite main.cpp run.cpp files.cpp photo.cpp stb.cpp USES cli11 flatbuffers fmt stb)
+nnkern_add_importer(nnkern-tflite main.cpp run.cpp files.cpp out_folder.cpp photo.cpp stb.cpp
+                    USES cli11 flatbuffers fmt stb)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # CLI11 alone
 set_source_files_properties(stb.cpp PROPERTIES COMPILE_OPTIONS "-w;-ffp-contract=off")
 

@@ -1,7 +1,6 @@
 #include "files.hpp"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -30,22 +29,6 @@ MappedFile::MappedFile(const std::string& path, Index limit) {
   void* data = file ? mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0) : MAP_FAILED;
   if (data == MAP_FAILED) throw BadInput("{}", std::strerror(errno));
   data_.reset(static_cast<char*>(data), [length = size_](char* mapped) { munmap(mapped, length); });
-}
-
-void write_file(const std::string& folder, const std::string& name, std::string_view bytes) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) throw BadInput("cannot make the folder {}: {}", folder, error.message());
-  const std::string path = (std::filesystem::path(folder) / name).string();
-  const std::string draft = fmt::format("{}.{}.part", path, getpid());
-  File file(std::fopen(draft.c_str(), "wb"));
-  if (file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
-      std::fclose(file.release()) == 0 && std::rename(draft.c_str(), path.c_str()) == 0) {
-    return;
-  }
-  const std::string cause = std::strerror(errno);
-  std::remove(draft.c_str());
-  throw BadInput("cannot write {}: {}", path, cause);
 }
 
 std::vector<std::string> parse_labels(std::string_view text, Index classes) {

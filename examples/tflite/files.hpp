@@ -1,4 +1,4 @@
-// Reading and writing whole files, and the list of labels.
+// Reading whole files, and the list of labels.
 #pragma once
 
 #include <memory>
@@ -22,16 +22,19 @@ class MappedFile {
   std::size_t size_ = 0;
 };
 
-/// Gives `parse(the file's bytes)`, and puts the path before any error.
-template <class Parse>
-auto parse_file(const std::string& path, Index limit, const Parse& parse) try {
-  return parse(MappedFile(path, limit).bytes());
+/// Gives `step()`, and puts the path before any error.
+template <class Step>
+auto about_file(const std::string& path, const Step& step) try {
+  return step();
 } catch (const BadInput& error) {
   throw BadInput("{}: {}", path, error.what());
 }
 
-/// Makes the folder if need be. A file that is there stays as it was unless all of `bytes` could be written.
-void write_file(const std::string& folder, const std::string& name, std::string_view bytes);
+/// Likewise gives `parse(the file's bytes)`.
+template <class Parse>
+auto parse_file(const std::string& path, Index limit, const Parse& parse) {
+  return about_file(path, [&] { return parse(MappedFile(path, limit).bytes()); });
+}
 
 /// One label a line. Blank lines count only if it takes them to make up the number of `classes`.
 std::vector<std::string> parse_labels(std::string_view text, Index classes);

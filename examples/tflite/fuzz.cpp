@@ -1,6 +1,9 @@
-// The libFuzzer target. Each input is read as a .npy file, or imported as a model and run.
+// The libFuzzer target. Each input is searched for EXIF data, and read as a .npy file, or imported as a model
+// and run.
 #include "bad_input.hpp"
+#include "exif.hpp"
 #include "import.hpp"
+#include "metadata.hpp"
 #include "npy.hpp"
 
 namespace nnkern::tflite {
@@ -23,9 +26,16 @@ void read_as_every_type(std::string_view file) {
 
 /// A plan that has compiled must run.
 void import_and_run(std::string_view file) try {
-  const Plan plan = import_model(file, limits, true);
+  Model model(file, limits);
+  std::map<std::size_t, Shape> shapes;
+  for (Shape shape : model.input_signatures()) {
+    std::replace(shape.begin(), shape.end(), Index{-1}, Index{2});
+    shapes.emplace(shapes.size(), shape);
+  }
+  const Plan plan = import_model(model, shapes, limits, true);
   check_run_bytes(plan, 1, limits);
   plan.run(Buffers(plan.inputs()).views(), Buffers(plan.outputs()).views()).value();
+  pixel_ranges(model, 0, 3);
 } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
 }
 
@@ -35,6 +45,7 @@ void import_and_run(std::string_view file) try {
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view file(reinterpret_cast<const char*>(data), size);
+  nnkern::tflite::orientation_of(file);
   nnkern::tflite::is_npy(file) ? nnkern::tflite::read_as_every_type(file)
                                : nnkern::tflite::import_and_run(file);
   return 0;

@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <map>
 #include <set>
 
 #include "operation.hpp"
@@ -22,11 +21,15 @@ Mapping mapping_of(schema::Code code) {
 /// Carries on after an operator that it cannot map, so as to find everything that is unsupported.
 class Importer {
  public:
-  Importer(std::string_view file, const Limits& limits) : model_(file, limits), limits_(limits) {}
+  Importer(Model& model, const Limits& limits) : model_(model), limits_(limits) {}
 
-  Plan import(bool optimize) {
+  Plan import(const std::map<std::size_t, Shape>& shapes, bool optimize) {
     const schema::Subgraph& subgraph = model_.subgraph();
-    for (const std::int32_t index : listed(subgraph.inputs())) attempt([&] { add_input(index); });
+    std::size_t number = 0;
+    for (const std::int32_t index : listed(subgraph.inputs())) {
+      const auto given = shapes.find(number++);
+      attempt([&] { add_input(index, given != shapes.end() ? &given->second : nullptr); });
+    }
     for (const schema::Operator* op : listed(subgraph.operators())) {
       if (attempt([&] { add_operator(*op); })) continue;
       for (const std::int32_t index : listed(op->outputs())) attempt([&] { add_input(index); });
@@ -58,10 +61,11 @@ class Importer {
   }
 
   /// Also stands in for the output of an operator that failed.
-  void add_input(std::int32_t index) {
+  void add_input(std::int32_t index, const Shape* shape = nullptr) {
     const std::size_t number = model_.tensor_number(index);
     TensorEntry tensor = model_.tensor(number);
     tensor.data = nullptr;
+    if (shape != nullptr) model_.check_size(tensor.name, tensor.type, tensor.shape = *shape);
     const Value value = graph_.input({tensor.type, tensor.shape, tensor.quantization}, tensor.name);
     if (!value.valid()) throw BadInput("{}", value.check().error());
     slots_[number] = {std::move(tensor), value};
@@ -148,7 +152,7 @@ class Importer {
     checked(checked(graph.compile()).run(std::span<AnyConstView>(), views));
   }
 
-  Model model_;
+  Model& model_;
   Limits limits_;
   Graph graph_;
   std::map<std::size_t, Slot> slots_;
@@ -159,8 +163,9 @@ class Importer {
 
 }  // namespace
 
-Plan import_model(std::string_view file, const Limits& limits, bool optimize) {
-  return Importer(file, limits).import(optimize);
+Plan import_model(Model& model, const std::map<std::size_t, Shape>& shapes, const Limits& limits,
+                  bool optimize) {
+  return Importer(model, limits).import(shapes, optimize);
 }
 
 Buffers::Buffers(std::span<const TensorInfo> tensors) {

@@ -1,17 +1,19 @@
 // From a TFLite file to a plan.
 #pragma once
 
-#include <string_view>
+#include <map>
 
-#include "limits.hpp"
+#include "model.hpp"
 #include "nnkern/core/tensor.hpp"
 #include "nnkern/graph/plan.hpp"
 
 namespace nnkern::tflite {
 
 /// Throws `BadInput`, which for a sound model lists everything in it that is unsupported.
-/// The plan does not need the file.
-Plan import_model(std::string_view file, const Limits& limits, bool optimize);
+/// The plan does not need the file. An input takes the shape that `shapes` has for its number, or else the
+/// file's.
+Plan import_model(Model& model, const std::map<std::size_t, Shape>& shapes, const Limits& limits,
+                  bool optimize);
 
 /// Zeroed memory for a plan's inputs or outputs.
 class Buffers {

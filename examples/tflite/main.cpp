@@ -11,8 +11,9 @@ namespace {
 
 constexpr const char* footer =
     R"(A .npy file has its input's shape and stored type. A photo (JPEG, PNG or BMP) is
-cropped about its centre and resized; its EXIF orientation is ignored. Its bytes fill
-the range of an 8-bit input, and become 0 to 1 in others.
+turned upright, cropped about its centre and resized. Its bytes fill the range of an
+8-bit input. Other inputs follow the model's metadata, or else need --pixel-range.
+Extents that the model leaves open are taken from the files.
 
 Limits: {} MiB a file, {} MiB a tensor, {} MiB of constants, {} MiB for a run,
 {} inputs and outputs of the model, {} of its operators, {} pixels a photo.
@@ -33,7 +34,7 @@ void declare(CLI::App& app, Request& request) {
   app.add_option("--labels", request.labels, "Print the top five of output 0, named by this file's lines")
       ->type_name("FILE")
       ->check(named);
-  app.add_option("--out", request.out, "Write output0.npy and so on into this folder")
+  app.add_option("--out", request.out, "Write output0.npy and so on into this folder, in place of any there")
       ->type_name("DIR")
       ->check(named);
   app.add_option("--threads", request.threads, "Number of threads (1)")->check(CLI::Range(1, 256));
@@ -47,7 +48,7 @@ void declare(CLI::App& app, Request& request) {
          [&](const std::pair<double, double>& range) {
            if (!std::isfinite(range.second - range.first))
              throw BadInput("--pixel-range needs finite numbers");
-           request.pixel_range = range;
+           request.pixel_range = PixelRange{range.first, range.second};
          },
          "The real values that a photo's black and white become")
       ->type_name("BLACK WHITE");

@@ -134,6 +134,9 @@ Values strided_slice(const Operation& op) {
       new_axes.push_back(axis - std::popcount(params.shrink_mask) + static_cast<int>(new_axes.size()));
     } else {
       params.begin[axis] = begin[term];
+      // Unlike the operator, TFLite lets an open beginning apply to an axis that it shrinks.
+      if (bit(options.begin_mask() & options.shrink_mask()) != 0)
+        params.begin[axis] = stride[term] > 0 ? 0 : -1;
       params.end[axis] = end[term] + (options.end_is_offset() ? begin[term] : 0);
       params.stride[axis] = stride[term];
       params.begin_mask ^= bit(~options.begin_mask()) << axis;

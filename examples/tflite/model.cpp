@@ -1,5 +1,6 @@
 #include "model.hpp"
 
+#include <cfloat>
 #include <cstring>
 
 namespace nnkern::tflite {
@@ -40,6 +41,7 @@ void read_quantization(const schema::Scales* scales, TensorEntry& tensor) {
     return static_cast<std::int32_t>(std::clamp<std::int64_t>(value, INT32_MIN, INT32_MAX));
   };
   if (scale.size() == 1 && scale[0] != 0) tensor.quantization = {scale[0], zero_point(0)};
+  tensor.zero_scale = scale.size() == 1 && scale[0] == 0;
   if (scale.size() <= 1) return;
   if (scale.size() > tensor.shape.elements()) {
     throw BadInput("tensor \"{}\" has {} scales for the shape {}", tensor.name, scale.size(), tensor.shape);
@@ -100,7 +102,50 @@ TensorEntry Model::tensor(std::size_t number) {
   const bool aligned = (data.data() - file_.data()) % element_size(tensor.type) == 0;
   tensor.data =
       aligned ? data.data() : std::memcpy(allocate(bytes), data.data(), static_cast<std::size_t>(bytes));
+  revive_pruned_channels(tensor);
   return tensor;
+}
+
+/// Pruning leaves channels with a scale of 0, which makes their weights and their bias 0. The operators want
+/// a positive scale, so these get zeros for weights, and a scale at which no bias counts.
+void Model::revive_pruned_channels(TensorEntry& tensor) {
+  Quantization& q = tensor.quantization;
+  if (std::find(q.scales.begin(), q.scales.end(), 0.0F) == q.scales.end()) return;
+  if (q.axis < 0 || q.axis >= tensor.shape.size() || tensor.shape[q.axis] != std::ssize(q.scales))
+    return;  // refused later
+  auto* const scales = static_cast<float*>(allocate(std::ssize(q.scales) * 4));
+  std::replace_copy(q.scales.begin(), q.scales.end(), scales, 0.0F, FLT_MIN);
+  const auto* const stored = static_cast<const std::int8_t*>(tensor.data);
+  auto* const weights = static_cast<std::int8_t*>(allocate(tensor.shape.elements()));
+  const Index run = tensor.view().strides()[q.axis];
+  for (Index at = 0; at < tensor.shape.elements(); at += run) {
+    if (q.scales[static_cast<std::size_t>(at / run) % q.scales.size()] != 0)
+      std::copy_n(stored + at, run, weights + at);
+  }
+  tensor.data = weights;
+  q.scales = {scales, q.scales.size()};
+}
+
+std::vector<Shape> Model::input_signatures() const {
+  std::vector<Shape> shapes;
+  for (const std::int32_t index : listed(subgraph_->inputs())) {
+    const schema::Tensor& stored =
+        *subgraph_->tensors()->Get(static_cast<flatbuffers::uoffset_t>(tensor_number(index)));
+    const auto& signature = listed(stored.shape_signature());
+    Shape& shape = shapes.emplace_back(listed(stored.shape()));
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      const auto at = static_cast<flatbuffers::uoffset_t>(axis);
+      shape[axis] = at < signature.size() && signature[at] == -1 ? -1 : std::max<Index>(shape[axis], 0);
+    }
+  }
+  return shapes;
+}
+
+std::string_view Model::metadata(std::string_view name) const {
+  for (const schema::Metadata* entry : listed(root_->metadata())) {
+    if (entry->name() != nullptr && entry->name()->str() == name) return buffer(entry->buffer());
+  }
+  return {};
 }
 
 Index Model::check_size(std::string_view name, DataType type, const Shape& shape) const {

@@ -29,6 +29,7 @@ struct TensorEntry {
   Quantization quantization = {};
   std::string name = {};
   const void* data = nullptr;  ///< of a constant; aligned
+  bool zero_scale = false;     ///< its one scale is 0, which `quantization` has as 1
 
   AnyConstView view() const { return {type, data, shape, quantization}; }
 };
@@ -45,6 +46,12 @@ class Model {
   std::size_t tensor_number(std::int32_t index) const;
   TensorEntry tensor(std::size_t number);
 
+  /// The shape of each input, with -1 for the extents that are open.
+  std::vector<Shape> input_signatures() const;
+
+  /// The bytes that the file keeps under this name, if any.
+  std::string_view metadata(std::string_view name) const;
+
   schema::Code code_of(const schema::Operator& op) const;
   std::string name_of(const schema::Operator& op) const;
 
@@ -57,6 +64,7 @@ class Model {
  private:
   const schema::OperatorCode& entry_of(const schema::Operator& op) const;
   std::string_view buffer(std::uint32_t index) const;
+  void revive_pruned_channels(TensorEntry& tensor);
 
   std::string_view file_;
   Limits limits_;

@@ -68,6 +68,16 @@ std::string_view take(std::string_view& file, std::size_t count, const char* par
   return std::exchange(file, file.substr(count)).substr(0, count);
 }
 
+Header take_header(std::string_view& file) {
+  if (!is_npy(file)) throw BadInput("not a .npy file");
+  const int version = static_cast<unsigned char>(take(file, magic.size() + 2, "start")[magic.size()]);
+  if (version < 1 || version > 3) throw BadInput("the .npy version is {}, expected 1 to 3", version);
+  const std::string_view length_bytes = take(file, version == 1 ? 2 : 4, "header's length");
+  std::uint32_t length = 0;
+  std::memcpy(&length, length_bytes.data(), length_bytes.size());
+  return Header(take(file, length, "header"));
+}
+
 /// From column-major order to row-major.
 void transpose(const char* from, const Shape& shape, std::size_t size, char* to) {
   const Index count = shape.elements();
@@ -84,14 +94,18 @@ void transpose(const char* from, const Shape& shape, std::size_t size, char* to)
 
 bool is_npy(std::string_view file) { return file.starts_with(magic); }
 
+Shape npy_shape(std::string_view file, const Shape& signature) {
+  const Shape shape = take_header(file).shape();
+  const auto agree = [](Index extent, Index wanted) {
+    return extent >= 0 && (wanted == -1 || extent == wanted);
+  };
+  if (shape.rank() == signature.rank() && std::equal(shape.begin(), shape.end(), signature.begin(), agree))
+    return shape;
+  throw BadInput("the array has shape {}, but the model takes {}, where -1 is any extent", shape, signature);
+}
+
 void read_npy(std::string_view file, const AnyView& to) {
-  if (!is_npy(file)) throw BadInput("not a .npy file");
-  const int version = static_cast<unsigned char>(take(file, magic.size() + 2, "start")[magic.size()]);
-  if (version < 1 || version > 3) throw BadInput("the .npy version is {}, expected 1 to 3", version);
-  const std::string_view length_bytes = take(file, version == 1 ? 2 : 4, "header's length");
-  std::uint32_t length = 0;
-  std::memcpy(&length, length_bytes.data(), length_bytes.size());
-  const Header header(take(file, length, "header"));
+  const Header header = take_header(file);
 
   std::string_view code = header.value("descr");
   if (code.starts_with('[')) throw BadInput("the array is structured, but the model takes plain numbers");

@@ -3,54 +3,154 @@
 #include <stb_image.h>
 #include <stb_image_resize.h>
 
+#include <cerrno>
 #include <memory>
-#include <vector>
 
 #include "bad_input.hpp"
 #include "elements.hpp"
+#include "exif.hpp"
 
 namespace nnkern::tflite {
-void read_photo(std::string_view file, const PixelRange& range, const AnyView& to) {
-  const auto* bytes = reinterpret_cast<const stbi_uc*>(file.data());
-  const auto size = static_cast<int>(file.size());
+namespace {
+
+/// A photo as it is stored.
+struct StoredPhoto {
+  explicit StoredPhoto(std::string_view file) : orientation(orientation_of(file)) {
+    errno = 0;
+    if (stbi_info_from_memory(reinterpret_cast<const stbi_uc*>(file.data()), static_cast<int>(file.size()),
+                              &width, &height, &channels) == 0) {
+      throw BadInput("{}", errno == ENOMEM ? "there is not enough memory to read the photo"
+                                           : "neither a .npy file nor a readable JPEG, PNG or BMP photo");
+    }
+    // A BMP file with its top row first has a negative height.
+    const Index pixels = width * std::abs(Index{height});
+    if (pixels > most_photo_pixels)
+      throw BadInput("the photo has {} x {} pixels, but the limit is {} in all", width, height,
+                     most_photo_pixels);
+    if (pixels < 1) throw BadInput("the photo is damaged or truncated (no pixels)");
+    height = std::abs(height);
+  }
+
   int width = 0;
   int height = 0;
-  if (stbi_info_from_memory(bytes, size, &width, &height, nullptr) == 0) {
-    throw BadInput("neither a .npy file nor a readable JPEG, PNG or BMP photo");
+  int channels = 0;
+  Orientation orientation;
+};
+
+/// Hands a file to the decoder, which would make up black pixels for whatever is missing at its end.
+struct Stream {
+  std::string_view rest;
+  bool overrun = false;
+
+  static constexpr stbi_io_callbacks callbacks{
+      .read =
+          [](void* self, char* to, int size) {
+            Stream& stream = *static_cast<Stream*>(self);
+            stream.overrun = stream.overrun || stream.rest.empty();
+            const std::size_t count = stream.rest.copy(to, static_cast<std::size_t>(size));
+            stream.rest.remove_prefix(count);
+            return static_cast<int>(count);
+          },
+      .skip =
+          [](void* self, int count) {
+            std::string_view& bytes = static_cast<Stream*>(self)->rest;
+            bytes.remove_prefix(std::min(static_cast<std::size_t>(count), bytes.size()));
+          },
+      .eof = [](void* self) { return static_cast<int>(static_cast<Stream*>(self)->rest.empty()); }};
+};
+
+using Pixels = std::unique_ptr<stbi_uc, void (*)(void*)>;
+
+Pixels decode(std::string_view file, const StoredPhoto& stored, int channels) {
+  Stream stream{file};
+  int width = 0;
+  int height = 0;
+  errno = 0;
+  Pixels pixels(stbi_load_from_callbacks(&Stream::callbacks, &stream, &width, &height, nullptr, channels),
+                stbi_image_free);
+  if (!pixels && errno == ENOMEM)
+    throw BadInput("there is not enough memory to decode the photo's {} x {} pixels", stored.width,
+                   stored.height);
+  if (stream.overrun) throw BadInput("the photo is damaged or truncated (it ends too soon)");
+  if (!pixels || width != stored.width || height != stored.height)
+    throw BadInput("the photo is damaged or truncated ({})",
+                   pixels ? "it gives two sizes" : stbi_failure_reason());
+  return pixels;
+}
+
+/// The centre of the photo, still as it is stored, at a size of `rows` by `columns`.
+std::vector<stbi_uc> resized_centre(std::string_view file, const StoredPhoto& stored, Index rows,
+                                    Index columns, int channels) {
+  const Pixels photo = decode(file, stored, channels);
+  const auto width = static_cast<int>(std::clamp<Index>(stored.height * columns / rows, 1, stored.width));
+  const auto height = static_cast<int>(std::clamp<Index>(stored.width * rows / columns, 1, stored.height));
+  // An odd margin is larger at the bottom and on the right of the upright photo.
+  const Index top = (stored.height - height + (stored.orientation.mirror_rows ? 1 : 0)) / 2;
+  const Index left = (stored.width - width + (stored.orientation.mirror_columns ? 1 : 0)) / 2;
+  std::vector<stbi_uc> pixels(static_cast<std::size_t>(rows * columns * channels));
+  if (stbir_resize_uint8_generic(photo.get() + (top * stored.width + left) * channels, width, height,
+                                 stored.width * channels, pixels.data(), static_cast<int>(columns),
+                                 static_cast<int>(rows), 0, channels, STBIR_ALPHA_CHANNEL_NONE, 0,
+                                 STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR,
+                                 nullptr) == 0) {
+    throw BadInput("there is not enough memory to resize the photo");
   }
+  return pixels;
+}
+
+}  // namespace
+
+Shape photo_shape(std::string_view file, Shape input) {
+  const StoredPhoto stored(file);
+  if (input.size() != 4)
+    throw BadInput("a photo needs an input of shape [1, H, W, 1 to 4], but the model takes {}", input);
+  const Index height = stored.orientation.transposed ? stored.width : stored.height;
+  const Index width = stored.orientation.transposed ? stored.height : stored.width;
+  const auto in_proportion = [](Index own, Index other, Index wanted) {
+    return std::max<Index>((own * wanted + other / 2) / other, 1);
+  };
+  if (input[0] < 0) input[0] = 1;
+  if (input[1] < 0) input[1] = input[2] < 0 ? height : in_proportion(height, width, input[2]);
+  if (input[2] < 0) input[2] = in_proportion(width, height, input[1]);
+  if (input[3] < 0) input[3] = stored.channels;
+  return input;
+}
+
+void read_photo(std::string_view file, const std::vector<PixelRange>& ranges, const AnyView& to) {
+  const StoredPhoto stored(file);
   const Shape& shape = to.shape();
   if (shape.size() != 4 || shape[0] != 1 || shape[3] > 4 || shape.elements() == 0 ||
       !is_value_type(to.type())) {
     throw BadInput("a photo needs an input of shape [1, H, W, 1 to 4], but the model takes {} {}", to.type(),
                    shape);
   }
-  if (std::abs(Index{width} * height) > most_photo_pixels) {
-    throw BadInput("the photo has {} x {} pixels, but the limit is {} in all", width, height,
-                   most_photo_pixels);
-  }
-  const auto channels = static_cast<int>(shape[3]);
-  const std::unique_ptr<stbi_uc, void (*)(void*)> photo(
-      stbi_load_from_memory(bytes, size, &width, &height, nullptr, channels), stbi_image_free);
-  if (!photo || width < 1 || height < 1) {
-    throw BadInput("the photo is damaged or truncated ({})", photo ? "no pixels" : stbi_failure_reason());
+  const auto [mirror_rows, mirror_columns, transposed] = stored.orientation;
+  const Index rows = shape[transposed ? 2 : 1];
+  const Index columns = shape[transposed ? 1 : 2];
+  const Index channels = shape[3];
+  const std::vector<stbi_uc> pixels = resized_centre(file, stored, rows, columns, static_cast<int>(channels));
+  if (ranges.empty() && element_size(to.type()) > 1) {
+    throw BadInput(
+        "the model does not say what its {} input wants for black and white: give --pixel-range, such as 0 "
+        "1, -1 1 or 0 255",
+        to.type());
   }
 
-  const auto columns = static_cast<int>(std::clamp<Index>(height * shape[2] / shape[1], 1, width));
-  const auto rows = static_cast<int>(std::clamp<Index>(width * shape[1] / shape[2], 1, height));
-  const Index corner = (Index{(height - rows) / 2} * width + (width - columns) / 2) * channels;
-  std::vector<stbi_uc> pixels(static_cast<std::size_t>(shape.elements()));
-  if (stbir_resize_uint8_generic(photo.get() + corner, columns, rows, width * channels, pixels.data(),
-                                 static_cast<int>(shape[2]), static_cast<int>(shape[1]), 0, channels,
-                                 STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE,
-                                 STBIR_COLORSPACE_LINEAR, nullptr) == 0) {
-    throw BadInput("there is not enough memory to resize the photo");
-  }
-  const std::pair ends = range.value_or(std::pair(0.0, 1.0));
+  ConstView<QAsymm8> upright(pixels, {rows, columns, channels});
+  if (mirror_rows) upright = upright.slice(0, rows - 1, -1, -1);
+  if (mirror_columns) upright = upright.slice(1, columns - 1, -1, -1);
+  if (transposed) upright = upright.permute({1, 0, 2});
   with_type(to.type(), [&]<DataType D>() {
-    std::transform(pixels.begin(), pixels.end(), to.as<D>().data(), [&](stbi_uc pixel) {
-      if (!range && element_size(D) == 1) return quantize<D>(pixel - (D == QAsymmS8 ? 128 : 0));
-      return quantize<D>(std::lerp(ends.first, ends.second, pixel / 255.0), to.quantization());
-    });
+    Element<D>* element = to.as<D>().data();
+    for (Index i = 0; i < shape.elements(); ++i, ++element) {
+      const int pixel = upright(i / channels / shape[2], i / channels % shape[2], i % channels);
+      if (ranges.empty()) {
+        *element = quantize<D>(pixel - (D == QAsymmS8 ? 128 : 0));
+        continue;
+      }
+      const PixelRange& range = ranges[static_cast<std::size_t>(i) % ranges.size()];
+      *element = quantize<D>(std::lerp(range.black, range.white, pixel / 255.0), to.quantization());
+    }
   });
 }
 

@@ -1,9 +1,8 @@
 // Photos as model inputs.
 #pragma once
 
-#include <optional>
 #include <string_view>
-#include <utility>
+#include <vector>
 
 #include "nnkern/core/any_view.hpp"
 
@@ -11,11 +10,21 @@ namespace nnkern::tflite {
 
 inline constexpr Index most_photo_pixels = Index{1} << 26;
 
-/// The real values of black and white.
-using PixelRange = std::optional<std::pair<double, double>>;
+/// The real values that a channel's 0 and 255 become.
+struct PixelRange {
+  double black = 0;
+  double white = 1;
 
-/// Crops the centre of a photo to the proportions of the contiguous `to`, which is `[1, H, W, C]` with 1 to 4
-/// channels, and resizes it. Without a `range`, 8-bit types get their whole one and others 0 to 1.
-void read_photo(std::string_view file, const PixelRange& range, const AnyView& to);
+  friend bool operator==(const PixelRange&, const PixelRange&) = default;
+};
+
+/// `[1, H, W, C]` for an input of that form in which -1 marks the open extents. Those follow the upright
+/// photo: its own size and channels, or its proportions if only one side is open.
+Shape photo_shape(std::string_view file, Shape input);
+
+/// Turns a photo upright, crops its centre to the proportions of the contiguous `to`, which is `[1, H, W, C]`
+/// with 1 to 4 channels, and resizes it. `ranges` has one entry for all channels, or one for each. If it is
+/// empty, the bytes fill the range of an 8-bit type, and other types are refused.
+void read_photo(std::string_view file, const std::vector<PixelRange>& ranges, const AnyView& to);
 
 }  // namespace nnkern::tflite

@@ -5,8 +5,10 @@
 #include "elements.hpp"
 #include "files.hpp"
 #include "import.hpp"
+#include "metadata.hpp"
 #include "nnkern/thread_pool.hpp"
 #include "npy.hpp"
+#include "out_folder.hpp"
 
 namespace nnkern::tflite {
 namespace {
@@ -21,11 +23,69 @@ double milliseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-void read_input(const Request& request, const std::string& path, const AnyView& to) {
+bool is_array(const std::string& path, std::string_view file) {
+  return is_npy(file) || path.ends_with(".npy");
+}
+
+/// The shapes that the files give to the inputs that have open extents.
+std::map<std::size_t, Shape> shapes_from_files(const Request& request, const std::vector<Shape>& signatures) {
+  std::map<std::size_t, Shape> shapes;
+  for (std::size_t i = 0; i < signatures.size() && signatures.size() == request.inputs.size(); ++i) {
+    const Shape& signature = signatures[i];
+    if (std::find(signature.begin(), signature.end(), -1) == signature.end()) continue;
+    shapes[i] = parse_file(request.inputs[i], limits.file_bytes, [&](std::string_view file) {
+      return is_array(request.inputs[i], file) ? npy_shape(file, signature) : photo_shape(file, signature);
+    });
+  }
+  return shapes;
+}
+
+std::vector<PixelRange> ranges_for(const Request& request, const Model& model, std::size_t input,
+                                   const AnyView& to) {
+  if (request.pixel_range) return {*request.pixel_range};
+  if (to.rank() != 4 || to.shape()[3] > 4) return {};  // no photo fits it
+  std::vector<PixelRange> ranges = pixel_ranges(model, input, to.shape()[3]);
+  // An 8-bit input's scale undoes a normalisation, unless that differs from channel to channel.
+  if (element_size(to.type()) == 1 && ranges.size() == 1) ranges.clear();
+  return ranges;
+}
+
+void read_input(const Request& request, const Model& model, std::size_t input, const AnyView& to) {
+  const std::string& path = request.inputs[input];
   parse_file(path, limits.file_bytes, [&](std::string_view file) {
-    if (is_npy(file) || path.ends_with(".npy")) return read_npy(file, to);
-    read_photo(file, request.pixel_range, to);
+    is_array(path, file) ? read_npy(file, to) : read_photo(file, ranges_for(request, model, input, to), to);
   });
+}
+
+/// A plan with its inputs read. The model's file is not needed beyond this.
+struct Loaded {
+  Plan plan;
+  Buffers inputs;
+  Index batch;  ///< the extent of axis 0 of output 0 if that counts the items of an open batch, else 1
+  double milliseconds;
+};
+
+Loaded load(const Request& request) {
+  const Clock::time_point start = Clock::now();
+  const auto about_model = [&](const auto& step) { return about_file(request.model, step); };
+  const MappedFile file = about_model([&] { return MappedFile(request.model, limits.file_bytes); });
+  Model model = about_model([&] { return Model(file.bytes(), limits); });
+  const std::vector<Shape> signatures = about_model([&] { return model.input_signatures(); });
+  const std::map<std::size_t, Shape> shapes = shapes_from_files(request, signatures);
+  const Plan plan = about_model([&] { return import_model(model, shapes, limits, request.optimize); });
+  about_model([&] { check_run_bytes(plan, request.threads, limits); });
+  const double milliseconds = milliseconds_since(start);
+
+  if (request.inputs.size() != plan.inputs().size()) {
+    throw BadInput("the model has {} inputs, but the command names {}", plan.inputs().size(),
+                   request.inputs.size());
+  }
+  Buffers inputs(plan.inputs());
+  for (std::size_t i = 0; i < request.inputs.size(); ++i) read_input(request, model, i, inputs.views()[i]);
+  const Shape& scores = plan.outputs()[0].shape;
+  const bool batched =
+      shapes.contains(0) && signatures[0][0] == -1 && scores.size() > 1 && scores[0] == shapes.at(0)[0];
+  return {plan, std::move(inputs), batched ? std::max<Index>(scores[0], 1) : 1, milliseconds};
 }
 
 /// Equal scores keep their order, and NaN comes last.
@@ -58,36 +118,26 @@ void print_profile(const Plan& plan, const std::vector<LayerProfile>& layers, in
 }  // namespace
 
 void run(const Request& request) {
-  const Clock::time_point start = Clock::now();
-  const Plan plan = parse_file(request.model, limits.file_bytes, [&](std::string_view file) {
-    const Plan imported = import_model(file, limits, request.optimize);
-    check_run_bytes(imported, request.threads, limits);
-    return imported;
-  });
-  const double load_ms = milliseconds_since(start);
-
-  if (request.inputs.size() != plan.inputs().size()) {
-    throw BadInput("the model has {} inputs, but the command names {}", plan.inputs().size(),
-                   request.inputs.size());
-  }
-  const Buffers inputs(plan.inputs());
+  const Loaded loaded = load(request);
+  const Plan& plan = loaded.plan;
+  const Buffers& inputs = loaded.inputs;
   const Buffers outputs(plan.outputs());
-  for (std::size_t i = 0; i < request.inputs.size(); ++i)
-    read_input(request, request.inputs[i], inputs.views()[i]);
   std::vector<std::string> labels;
   if (!request.labels.empty()) {
     labels = parse_file(request.labels, most_label_bytes, [&](std::string_view text) {
-      return parse_labels(text, plan.outputs()[0].shape.elements());
+      return parse_labels(text, plan.outputs()[0].shape.elements() / loaded.batch);
     });
   }
 
   ThreadPool pool(request.threads);
   Context context(pool);
   checked(plan.run(inputs.views(), outputs.views(), context));
-  for (std::size_t i = 0; !request.out.empty() && i < outputs.views().size(); ++i) {
-    write_file(request.out, fmt::format("output{}.npy", i), npy_file(outputs.views()[i]));
+  if (!request.out.empty()) write_outputs(request.out, outputs.views(), request.inputs);
+  for (Index item = 0; item < loaded.batch && !labels.empty(); ++item) {
+    if (loaded.batch > 1) fmt::print("item {}:\n", item);
+    print_top_five(loaded.batch > 1 ? outputs.views()[0].slice(0, item, item + 1) : outputs.views()[0],
+                   labels);
   }
-  print_top_five(outputs.views()[0], labels);
   for (std::size_t i = 0; labels.empty() && i < outputs.views().size(); ++i)
     fmt::print("output{} {}\n", i, outputs.views()[i]);
 
@@ -103,7 +153,7 @@ void run(const Request& request) {
       checked(plan.run(inputs.views(), outputs.views(), context));
       best_ms = std::min(best_ms, milliseconds_since(before));
     }
-    fmt::print("load_ms {:.4f}\nbest_ms {:.4f}\n", load_ms, best_ms);
+    fmt::print("load_ms {:.4f}\nbest_ms {:.4f}\n", loaded.milliseconds, best_ms);
   }
   if (std::fflush(stdout) != 0) throw BadInput("cannot write the results");
 }

@@ -1,6 +1,7 @@
 // The program's job, once its arguments are read.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,7 @@ struct Request {
   std::vector<std::string> inputs = {};
   std::string labels = {};
   std::string out = {};
-  PixelRange pixel_range = {};
+  std::optional<PixelRange> pixel_range = {};
   int threads = 1;
   int repeat = 0;
   bool profile = false;

@@ -1,10 +1,13 @@
 """Runs every model folder in MODELS through nnkern-tflite, on one thread and on two, and judges the outputs.
 
-    check_models.py MODELS [--quantized-only] [--digests FILE] [--same-as PROGRAM] -- [EMULATOR...] PROGRAM
+    check_models.py MODELS [OPTION...] -- [EMULATOR...] PROGRAM
 
 A folder holds model.tflite, input0.npy and so on, expected0.npy and so on, and case.json with `tolerance`
 (`abs`, `rel`, and perhaps `mean_abs`) and `top1`. The thread count must not change a byte. Nor, in a
 quantised model, must --no-optimize or the native program given with --same-as.
+
+A file photo.* takes the place of the inputs. case.json may have `options` for the program, or ask with
+`refused` for exit code 2.
 """
 
 import argparse
@@ -22,13 +25,18 @@ class Failure(Exception):
     pass
 
 
+class Refusal(Failure):
+    pass
+
+
 def run(command: list[str], folder: Path, *options: str) -> list[np.ndarray]:
-    inputs = sorted(folder.glob("input*.npy"))
+    inputs = sorted(folder.glob("photo.*")) or sorted(folder.glob("input*.npy"))
     with tempfile.TemporaryDirectory() as out:
         arguments = [*command, str(folder / "model.tflite"), *map(str, inputs), "--out", out, *options]
         done = subprocess.run(arguments, capture_output=True, text=True)
         if done.returncode != 0:
-            raise Failure(f"exit code {done.returncode}: {done.stderr.strip()}")
+            kind = Refusal if done.returncode == 2 else Failure
+            raise kind(f"exit code {done.returncode}: {done.stderr.strip()}")
         return [np.load(path) for path in sorted(Path(out).glob("output*.npy"))]
 
 
@@ -52,6 +60,14 @@ def judge(outputs: list[np.ndarray], expected: list[np.ndarray], case: dict) -> 
     return worst
 
 
+def refusal(command: list[str], folder: Path) -> str:
+    try:
+        run(command, folder)
+    except Refusal as cause:
+        return str(cause)
+    raise Failure("accepted, but must be refused")
+
+
 def digests(outputs: list[np.ndarray]) -> list[str]:
     return [hashlib.sha256(output.tobytes()).hexdigest() for output in outputs]
 
@@ -59,24 +75,31 @@ def digests(outputs: list[np.ndarray]) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", type=Path)
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="these folders alone")
     parser.add_argument("--quantized-only", action="store_true")
     parser.add_argument("--digests", type=Path, help="write a hash of each quantised model's outputs")
     parser.add_argument("--same-as", metavar="PROGRAM", help="compare quantised bytes with this program's")
     own = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     options = parser.parse_args(sys.argv[1:own])
-    command = sys.argv[own + 1 :]
-    if not command:
+    program = sys.argv[own + 1 :]
+    if not program:
         parser.error("give the program after --")
 
     passed, failed, lines = 0, 0, []
     for folder in sorted(path.parent for path in options.models.glob("*/case.json")):
         expected = [np.load(path) for path in sorted(folder.glob("expected*.npy"))]
         quantized = all(array.dtype.kind != "f" for array in expected)
-        if options.quantized_only and not quantized:
+        if (options.quantized_only and not quantized) or (options.only and folder.name not in options.only):
             continue
+        case = json.loads((folder / "case.json").read_text())
+        command = program + case.get("options", [])
         try:
+            if case.get("refused"):
+                print(f"ok     {folder.name}: {refusal(command, folder)}", flush=True)
+                passed += 1
+                continue
             outputs = run(command, folder)
-            worst = judge(outputs, expected, json.loads((folder / "case.json").read_text()))
+            worst = judge(outputs, expected, case)
             others = [[*command, "--threads", "2"]]
             if quantized:
                 others.append([options.same_as] if options.same_as else [*command, "--no-optimize"])

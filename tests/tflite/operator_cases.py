@@ -229,6 +229,7 @@ def movement_cases():
     for begin, end, stride, masks in (
         ([1, -1, 0], [3, 0, 9], [1, -2, 2], {}),
         ([1, 2, 3], [2, 3, 1], [1, 1, -1], {"beginMask": 1, "endMask": 4, "shrinkAxisMask": 2}),
+        ([1, 2, 3], [2, 3, 4], [1, 1, 1], {"beginMask": 2, "shrinkAxisMask": 2}),
         ([1], [3], [1], {}),
         ([0, 1], [0, 4], [1, 2], {"ellipsisMask": 1}),
         ([1, 0, 1], [2, 0, 4], [1, 1, 1], {"shrinkAxisMask": 1, "newAxisMask": 2}),

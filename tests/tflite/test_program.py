@@ -4,8 +4,10 @@ import io
 import re
 import resource
 
+import flatbuffers
 import numpy as np
-from PIL import Image
+from ai_edge_litert import schema_py_generated as schema
+from PIL import Image, ImageOps
 from tflite_writer import Operator, ProgramTest, Tensor, model_file, run_tests
 
 
@@ -18,6 +20,47 @@ def identity(*shape, dtype="float32", edit=lambda model: None, **fields):
     return model_file(
         [Operator("RESHAPE", [ends[0], Tensor(np.array(shape, np.int32), True)], ends[1:])], edit
     )
+
+
+def open_model(*signature, dtype="float32"):
+    """Gives back its input, in whose signature -1 marks the open extents."""
+    x, y = (tensor(*np.abs(signature), dtype=dtype) for _ in range(2))
+    edit = lambda model: setattr(model.subgraphs[0].tensors[0], "shapeSignature", signature)  # noqa: E731
+    return model_file([Operator("MAXIMUM", [x, x], [y])], edit)
+
+
+def with_metadata(content):
+    def edit(model):
+        model.buffers.append(schema.BufferT())
+        model.buffers[-1].data = np.frombuffer(content, np.uint8)
+        model.metadata = [schema.MetadataT()]
+        model.metadata[0].name, model.metadata[0].buffer = "TFLITE_METADATA", len(model.buffers) - 1
+
+    return edit
+
+
+def normalization(mean, deviation):
+    """TFLite metadata that gives input 0 this mean and deviation."""
+    builder = flatbuffers.Builder()
+
+    def table(fields, union_kind=0):
+        builder.StartObject(max(fields) + 1)
+        for slot, offset in fields.items():
+            builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
+        builder.PrependUint8Slot(0, union_kind, 0)
+        return builder.EndObject()
+
+    def list_of(offset):
+        builder.StartVector(4, 1, 4)
+        builder.PrependUOffsetTRelative(offset)
+        return builder.EndVector()
+
+    lists = [builder.CreateNumpyVector(np.array(values, np.float32)) for values in (mean, deviation)]
+    root = table({1: table(dict(enumerate(lists)))}, union_kind=1)
+    for slot in 4, 2, 3:  # the tensor's process units, the subgraph's inputs, the model's subgraphs
+        root = table({slot: list_of(root)})
+    builder.Finish(root, b"M001")
+    return bytes(builder.Output())
 
 
 def saved(image, kind, **options):
@@ -81,12 +124,80 @@ class OrdinaryFiles(ProgramTest):
         photo = self.write("x.png", saved(Image.new("L", (3, 3), 51), "PNG"))
         for dtype, scale, options, expected in (
             ("int8", [0.5], [], 51 - 128),
-            ("float32", [], [], 0.2),
+            ("float32", [], ["--pixel-range", "0", "1"], 0.2),
             ("float32", [], ["--pixel-range", "-1", "1"], -0.6),
             ("int8", [0.5], ["--pixel-range", "0", "10"], 4),
         ):
             model = self.write("model.tflite", identity(1, 2, 2, 1, dtype=dtype, scale=scale))
             np.testing.assert_allclose(self.outputs(model, photo, *options)[0], expected, rtol=1e-6)
+
+    def test_pixels_follow_the_metadata(self):
+        photo = self.write("x.png", saved(Image.new("RGB", (3, 3), (51, 102, 255)), "PNG"))
+        for dtype, scale, mean, deviation, options, expected in (
+            ("float32", [], [127.5], [127.5], [], [-0.6, -0.2, 1]),
+            ("float32", [], [1, 2, 5], [50], [], [1, 2, 5]),
+            ("float32", [], [127.5], [127.5], ["--pixel-range", "0", "255"], [51, 102, 255]),
+            ("int16", [0.01], [0], [255], [], [20, 40, 100]),
+            ("int8", [0.5], [127.5], [127.5], [], [-77, -26, 127]),
+            ("int8", [0.5], [1, 2, 5], [50, 25, 50], [], [2, 8, 10]),
+        ):
+            edit = with_metadata(normalization(mean, deviation))
+            model = self.write("model.tflite", identity(1, 2, 2, 3, dtype=dtype, scale=scale, edit=edit))
+            np.testing.assert_allclose(self.outputs(model, photo, *options)[0][0, 1, 0], expected, rtol=1e-6)
+
+    def test_photos_are_turned_upright(self):
+        photo = Image.fromarray(np.random.default_rng(1).integers(0, 256, (7, 10, 3), np.uint8))
+        whole = self.write("open.tflite", open_model(-1, -1, -1, 3, dtype="uint8"))
+        cropped = self.write("fixed.tflite", identity(1, 7, 7, 3, dtype="uint8"))
+        for orientation in range(1, 9):
+            exif = Image.Exif()
+            exif.endian = "<" if orientation % 2 else ">"
+            exif[0x010F], exif[0x0112] = "a maker", orientation
+            for kind, options in ("JPEG", {"quality": 100, "subsampling": 0}), ("PNG", {}):
+                with self.subTest(orientation=orientation, kind=kind):
+                    path = self.write("photo", saved(photo, kind, exif=exif, **options))
+                    upright = np.array(ImageOps.exif_transpose(Image.open(path)), int)
+                    np.testing.assert_allclose(self.outputs(whole, path)[0][0], upright, atol=3)
+                    centre = upright[1:8] if orientation > 4 else upright[:, 1:8]
+                    np.testing.assert_allclose(self.outputs(cropped, path)[0][0], centre, atol=3)
+
+    def test_open_extents_come_from_the_inputs(self):
+        x = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+        for signature in (-1, 3, 4), (-1, -1, -1):
+            model = self.write("model.tflite", open_model(*signature))
+            np.testing.assert_array_equal(self.outputs(model, self.write("x.npy", x))[0], x, strict=True)
+        photo = self.write("x.png", saved(bordered_photo(), "PNG"))
+        for signature, shape in (
+            ((-1, 8, 8, 3), (1, 8, 8, 3)),
+            ((1, -1, -1, -1), (1, 64, 96, 3)),
+            ((1, 16, -1, 1), (1, 16, 24, 1)),
+            ((1, -1, 12, 3), (1, 8, 12, 3)),
+        ):
+            model = self.write("model.tflite", open_model(*signature, dtype="uint8"))
+            self.assertEqual(self.outputs(model, photo)[0].shape, shape)
+
+    def test_a_batch_gets_labels_for_each_item(self):
+        model = self.write("model.tflite", open_model(-1, 2))
+        scores = self.write("x.npy", np.array([[1, 2], [4, 3]], np.float32))
+        done = self.start(model, scores, "--labels", self.write("labels.txt", b"a\nb\n"))
+        self.assertEqual(
+            done.stdout, "item 0:\nb (1) 2.000\na (0) 1.000\nitem 1:\na (0) 4.000\nb (1) 3.000\n"
+        )
+
+    def test_a_reused_output_folder_holds_one_run(self):
+        model = self.write("model.tflite", identity(2))
+        x = self.write("x.npy", np.ones(2, np.float32))
+        (self.folder / "out").mkdir()
+        for name in "output0.npy", "output1.npy", "output12.npy", "output01.npy", "output1.npy.old", "a.npy":
+            self.write(f"out/{name}", x.read_bytes()[:-8] + bytes(8))
+        names = lambda: {path.name for path in (self.folder / "out").iterdir()}  # noqa: E731
+        before = names()
+        done = self.start(model, self.folder / "out/output1.npy", "--out", self.folder / "out")
+        self.assertEqual((done.returncode, names()), (2, before))
+        self.assertIn("is an input", done.stderr)
+        self.assertEqual(self.start(model, x, "--out", self.folder / "out").returncode, 0)
+        self.assertEqual(names(), before - {"output1.npy", "output12.npy"})
+        self.assertEqual(np.load(self.folder / "out/output0.npy").tolist(), [1, 1])
 
     def test_label_files(self):
         model = self.write("model.tflite", identity(1, 6))
@@ -119,6 +230,26 @@ class OrdinaryFiles(ProgramTest):
         self.assertEqual(
             self.outputs(self.write("m.tflite", model_file(operators)), x)[0].tolist(), [[-7, 9.5]]
         )
+
+    def test_signed_weights_that_an_early_converter_marked_unsigned(self):
+        weights = Tensor(np.array([[1, -2], [3, 4]], np.int8).view(np.uint8), True, [0.5])
+        operators = [Operator("FULLY_CONNECTED", [tensor(1, 2), weights], [tensor(1, 2)])]
+        x = self.write("x.npy", np.array([[2, 8]], np.float32))
+        self.assertEqual(
+            self.outputs(self.write("m.tflite", model_file(operators)), x)[0].tolist(), [[-7, 19]]
+        )
+
+    def test_channels_with_a_scale_of_zero(self):
+        for scales, expected in ([0.5, 0, 1], [20, 0, 30]), ([0], [0]):
+            count = len(scales)
+            weights = Tensor(np.array([[4, 4], [100, 100], [3, 3]][:count], np.int8), True, scales)
+            large_where_pruned = [0 if scale else 1 << 30 for scale in scales]
+            for dtype, scale, bias in ("float32", [], []), ("int8", [1], [large_where_pruned]):
+                x, y = tensor(1, 2, dtype=dtype, scale=scale), tensor(1, count, dtype=dtype, scale=scale)
+                inputs = [x, weights, *(Tensor(np.array(values, np.int32), True) for values in bias)]
+                model = self.write("m.tflite", model_file([Operator("FULLY_CONNECTED", inputs, [y])]))
+                (output,) = self.outputs(model, self.write("x.npy", np.array([[2, 8]], dtype)))
+                self.assertEqual(output.tolist(), [expected])
 
 
 class BadInput(ProgramTest):
@@ -219,6 +350,8 @@ class BadInput(ProgramTest):
         self.refused("limit is 1073741824", self.folder / "huge.tflite", **cap)
         photo = self.write("huge.png", saved(Image.new("1", (9000, 9000)), "PNG"))
         self.refused("9000 x 9000 pixels", self.model, photo, **cap)
+        photo = self.write("large.png", saved(Image.new("RGBA", (8000, 8000)), "PNG"))
+        self.refused("not enough memory to decode", self.model, photo, "--pixel-range", "0", "1", **cap)
 
     def test_arrays(self):
         whole = self.x.read_bytes()
@@ -242,7 +375,37 @@ class BadInput(ProgramTest):
         self.refused(
             "damaged or truncated", self.model, self.write("x.jpg", saved(bordered_photo(), "JPEG")[:-99])
         )
+        for mode in "RGB", "RGBA", "P", "1":
+            bmp = saved(bordered_photo().convert(mode), "BMP")
+            for length in len(bmp) // 2, len(bmp) - 1:
+                self.refused("damaged or truncated", self.model, self.write("x.bmp", bmp[:length]))
         self.refused("a photo needs", self.write("flat.tflite", identity(1, 12)), self.write("x.png", png))
+
+    def test_a_photo_for_a_model_that_does_not_say_what_it_wants(self):
+        photo = self.write("x.png", saved(bordered_photo(), "PNG"))
+        self.refused("does not say .* float32 .* --pixel-range", self.model, photo)
+        short = self.write("m.tflite", identity(1, 2, 2, 3, dtype="int16", scale=[0.1]))
+        self.refused("does not say .* --pixel-range", short, photo)
+        for pattern, metadata in (
+            ("2 means or deviations for 3 channels", normalization([1, 2], [1])),
+            ("the deviation 0", normalization([1], [0])),
+            ("metadata is damaged", normalization([1], [1])[:20]),
+        ):
+            model = self.write("m.tflite", identity(1, 2, 2, 3, edit=with_metadata(metadata)))
+            self.refused(f"{pattern}.*--pixel-range", model, photo)
+            self.outputs(model, self.x)
+
+    def test_arrays_for_open_extents(self):
+        model = self.write("open.tflite", open_model(-1, 4))
+        for shape in (3, 5), (4,):
+            x = self.write("x.npy", np.ones(shape, np.float32))
+            self.refused(r"x.npy: the array has shape .* takes \[-1, 4\]", model, x)
+        vast = (
+            self.write("x.npy", np.ones((1, 4), np.float32))
+            .read_bytes()
+            .replace(b"(1, 4), }      ", b"(99999999, 4), }")
+        )
+        self.refused("limit is 536870912 bytes", model, self.write("x.npy", vast))
 
     def test_labels(self):
         self.refused("2 labels, but .* 12", self.model, self.x, "--labels", self.write("l.txt", b"a\nb\n"))
