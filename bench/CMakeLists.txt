@@ -20,6 +20,12 @@ nnkern_add_command_test(bench-csv 0 "layer,type,layout,threads,impl,us.*dw_tiny,
                         nnkern-bench --quick --csv --filter dw_tiny --type qasymm8 --layout NHWC)
 nnkern_add_command_test(bench-spreadsheet 0 "\"'=sum, or not\",float32" nnkern-bench --quick --csv
                         --layers ${lists}/spreadsheet.csv)
+foreach(list semicolons tabs)
+  nnkern_add_command_test(bench-${list} 0 "\"halved, once\",float32" nnkern-bench --quick --csv
+                          --layers ${lists}/${list}.csv)
+endforeach()
+nnkern_add_command_test(bench-misspelt 2 "line 1: .* column \"strides\", which is none of" nnkern-bench
+                        --layers ${lists}/misspelt.csv)
 nnkern_add_command_test(bench-bad-number 2 "line 3: c_in is \"many\"" nnkern-bench --layers ${lists}/bad.csv)
 nnkern_add_command_test(bench-too-large 2 "layer vast: .* over the limit" nnkern-bench
                         --layers ${lists}/vast.csv)

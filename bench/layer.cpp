@@ -1,9 +1,11 @@
 #include "layer.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <fstream>
 #include <set>
@@ -34,7 +36,7 @@ constexpr std::array<NumberColumn, 10> number_columns{{{"n", &Layer::n, 1},
 using Record = std::vector<std::string>;
 
 /// Removes one record from the front of `text`. Cells are trimmed, and may be quoted as in RFC 4180.
-Record take_record(std::string_view& text) {
+Record take_record(std::string_view& text, char separator) {
   Record cells(1);
   bool quoted = false;
   while (!text.empty()) {
@@ -45,7 +47,7 @@ Record take_record(std::string_view& text) {
       text.remove_prefix(1);
     } else if (c == '"' && (quoted || cells.back().find_first_not_of(' ') == std::string::npos)) {
       quoted = !quoted;
-    } else if (c == ',' && !quoted) {
+    } else if (c == separator && !quoted) {
       cells.emplace_back();
     } else if ((c == '\n' || c == '\r') && !quoted) {
       if (c == '\r' && text.starts_with('\n')) text.remove_prefix(1);
@@ -62,23 +64,54 @@ Record take_record(std::string_view& text) {
   return cells;
 }
 
-void check_header(const Record& header) {
-  for (const char* column : {"name", "op", "c_in"}) {
-    if (std::find(header.begin(), header.end(), column) == header.end()) {
-      throw BadInput(fmt::format("the header has no column \"{}\"; --list shows the format", column));
-    }
+/// The first comma, semicolon or tab, which is in the header: no column's name holds one.
+char separator_of(std::string_view text) {
+  const std::size_t at = text.find_first_of(",;\t", text.find_first_not_of(" \t\r\n"));
+  return at == std::string_view::npos ? ',' : text[at];
+}
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+/// The columns' names, in lower case. A column that is not known might be a misspelt one, whose default would
+/// then make another layer.
+Record to_header(const Record& cells) {
+  std::vector<std::string_view> known{"name", "op"};
+  for (const NumberColumn& column : number_columns) known.push_back(column.name);
+  known.emplace_back("from");
+  Record header;
+  for (const std::string& cell : cells) {
+    const std::string name = lower_case(cell);
+    if (!name.empty() && std::ranges::count(known, name) == 0)
+      throw BadInput(fmt::format("the header has the column \"{:.40}\", which is none of {}", cell,
+                                 fmt::join(known, ", ")));
+    if (!name.empty() && std::ranges::count(header, name) > 0)
+      throw BadInput(fmt::format("the header has the column \"{}\" twice", name));
+    header.push_back(name);
   }
+  for (const char* column : {"name", "op", "c_in"}) {
+    if (std::ranges::count(header, column) == 0)
+      throw BadInput(fmt::format("the header has no column \"{}\"; --list shows the format", column));
+  }
+  return header;
 }
 
 Layer to_layer(const Record& header, const Record& cells) {
   if (cells.size() > header.size()) {
     throw BadInput(fmt::format("{} cells, but the header has {}", cells.size(), header.size()));
   }
+  // A data frame saves its row numbers in a first column without a name.
+  for (std::size_t at = 1; at < cells.size(); ++at) {
+    if (header[at].empty() && !cells[at].empty())
+      throw BadInput(fmt::format("column {} holds \"{:.40}\", but has no name", at + 1, cells[at]));
+  }
   const auto cell = [&](std::string_view column) {
     const auto at = detail::to_size(std::find(header.begin(), header.end(), column) - header.begin());
     return at < cells.size() ? cells[at] : std::string();
   };
-  Layer layer{.name = cell("name"), .op = cell("op")};
+  Layer layer{.name = cell("name"), .op = lower_case(cell("op"))};
   const auto is_control = [](unsigned char c) { return c < ' '; };
   if (layer.name.empty() || layer.name.size() > 100 || std::ranges::any_of(layer.name, is_control)) {
     throw BadInput("the name must be one line of 1 to 100 characters");
@@ -109,12 +142,15 @@ std::vector<Layer> parse_layers(std::string_view text, std::string_view source) 
   std::vector<Layer> layers;
   std::set<std::string> names;
   Record header;
+  const bool declared = text.starts_with("sep=") && text.size() > 4;  // Excel's own first line
+  const char separator = declared ? text[4] : separator_of(text);
+  if (declared) text.remove_prefix(5);
   for (int line = 1; !text.empty(); ++line) {
     try {
-      const Record cells = take_record(text);
+      const Record cells = take_record(text, separator);
       if (std::ranges::all_of(cells, [](const std::string& cell) { return cell.empty(); })) continue;
       if (header.empty()) {
-        check_header(header = cells);
+        header = to_header(cells);
         continue;
       }
       layers.push_back(to_layer(header, cells));

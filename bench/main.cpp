@@ -22,8 +22,8 @@ over as many bytes as it touches. Winograd, or a layer that mostly reads, can pa
 Layers with weights have 8-bit ones in qsymm16, and 16-bit ones in qsymm16_w16.
 
 In a layer list, h, w and c_in are the input's; kernel is also a window, and stride a
-resize factor or block size. Limits: 1 MiB a list, 2^28 elements a tensor, 10^12
-multiplications a layer.
+resize factor or block size; from is free text. Commas, semicolons or tabs part the
+cells. Limits: 1 MiB a list, 2^28 elements a tensor, 10^12 multiplications a layer.
 
 Exit codes: 0 success, 1 a result differed from the reference's, 2 bad input.)";
 
