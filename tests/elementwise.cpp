@@ -167,6 +167,34 @@ NNKERN_TYPED_TEST(QuantizedTypes, "element-wise results saturate or vanish at ex
   }
 }
 
+NNKERN_TYPED_TEST(QuantizedTypes, "large terms that nearly cancel leave an accurate sum", "[arithmetic]") {
+  const DataType type = trial.type();
+  const std::int32_t lowest = detail::lowest_stored(type);
+  const std::int32_t highest = detail::highest_stored(type);
+  const auto ramp = [&](const Quantization& q, bool falling) {
+    Sample sample(type, {4096}, q);
+    for (Index i = 0; i < sample.size(); ++i) {
+      const Index steps = i * (highest - lowest) / 4095;
+      sample.store(i, static_cast<double>(falling ? highest - steps : lowest + steps));
+    }
+    return sample;
+  };
+  for (float gain = 8; gain < 1e6F; gain *= trial.real(1.1F, 1.5F)) {
+    // The scales differ by just enough for the results to fill the output's range.
+    const float scale = trial.real(0.01F, 1);
+    const float other = scale * (1 + trial.real(-0.5F, 0.5F) / gain);
+    const Sample a = ramp({scale, lowest}, false);
+    const Sample b = ramp({other, lowest}, false);
+    const auto into = [&](float step) {
+      return Options{.output = Quantization{step, (lowest + highest) / 2}, .dense_only = true};
+    };
+    trial.check(subject::arithmetic(Arithmetic::Sub), {a, b}, into(scale / gain));
+    trial.check(subject::arithmetic(Arithmetic::Add), {a, ramp({other, highest}, true)}, into(scale / gain));
+    trial.check(subject::arithmetic(Arithmetic::SquaredDifference), {a, b},
+                into(scale * scale / gain / gain * static_cast<float>(highest - lowest) / 2));
+  }
+}
+
 NNKERN_TYPED_TEST(ValueTypes, "compare", "[compare]") {
   for (const Predicate predicate : all_predicates) {
     const Subject subject = subject::compare({predicate});

@@ -173,7 +173,7 @@ TEST_CASE("a value's shape, type and quantisation can be read back", "[graph]") 
   CHECK(pooled.quantization() == Quantization{0.5F, -7});
   const Value convolved = net.conv(pooled, 5, 3);
   CHECK(convolved.shape() == Shape{1, 2, 2, 5});
-  CHECK(convolved.quantization() == net.range().quantization);
+  CHECK(convolved.quantization() == net.range().quantization.value_or({}));
   CHECK(net.convert(convolved, Float16, {}, net.range()).quantization() == Quantization{});
   CHECK(net.compare(x, x).type() == Boolean);
   net.output(convolved);

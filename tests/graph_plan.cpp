@@ -17,7 +17,7 @@ struct Runnable {
                                      {spanning(QAsymm8, 2), "stem"});
     const Value pooled =
         net.pool2d<NHWC>(net.add(y, x[0], {}, net.range()), {PoolFunction::Average, 3, 1, 1});
-    net.output(net.concat({net.softmax(pooled, {}, net.range()), net.tanh(x[1])}, {3}));
+    net.output(net.concat({net.softmax(pooled, {}, net.range()), net.tanh(x[1])}, {3}, {.name = "joined"}));
     return net;
   }
 
@@ -64,22 +64,40 @@ TEST_CASE_METHOD(Runnable, "many threads run one plan at once", "[graph][plan][t
   CHECK(right == 12);
 }
 
+TEST_CASE("a plan's errors name its inputs, and a layer's quantisation can be written in place",
+          "[graph][plan]") {
+  Graph graph;
+  const Value left = graph.input({QAsymm8, {8}, {.scale = 0.1F, .zero_point = 128}}, "left");
+  const Value right = graph.input(left.info(), std::string(300, 'x') + "right");
+  const Value sum = graph.add(left, right, {}, {.quantization = {.scale = 0.2F, .zero_point = 100}});
+  CHECK(sum.quantization() == Quantization{0.2F, 100});
+  CHECK(graph.reshape(sum, {{2, 4}}, {.quantization = {}}).quantization() == sum.quantization());
+  graph.output(sum);
+  const Plan plan = graph.compile().value();
+  const Data x(left.info());
+  const Data y(sum.info());
+  CHECK(message_of(plan.run({x.view().slice(0, 0, 3), x.view()}, {y.view()})) ==
+        "plan: input 0 \"left\" has shape [3], expected [8]");
+  CHECK(message_of(plan.run({x.view(), x.view().slice(0, 0, 3)}, {y.view()}))
+            .ends_with("xright\" has shape [3], expected [8]"));
+}
+
 TEST_CASE_METHOD(Runnable, "a plan refuses wrong views before it writes", "[graph][plan]") {
   const AnyView x = inputs[0].view();
   const AnyView y = output.view();
   CHECK(message_of(plan.run({x, x}, {y})) == "plan: there are 2 inputs and 1 outputs, expected 1 and 1");
   CHECK(message_of(plan.run({x.slice(1, 0, 9)}, {y})) ==
-        "plan: a view has shape [1, 9, 40, 24], expected [1, 40, 40, 24] (input 0)");
+        "plan: input 0 \"input_0\" has shape [1, 9, 40, 24], expected [1, 40, 40, 24]");
   CHECK(message_of(plan.run({AnyView(QAsymmS8, x.data(), x.shape())}, {y})) ==
-        "plan: a view is qasymms8, expected qasymm8 (input 0)");
+        "plan: input 0 \"input_0\" is qasymms8, expected qasymm8");
   CHECK(message_of(plan.run({x}, {AnyView(QAsymm8, y.data(), y.shape())}))
-            .starts_with("plan: a view has scale 1 "));
-  CHECK(message_of(plan.run({x}, {AnyView()})) == "plan: a view: the view is absent (output 0)");
+            .starts_with("plan: output 0 \"joined\" has scale 1 "));
+  CHECK(message_of(plan.run({x}, {AnyView()})) == "plan: output 0 \"joined\": the view is absent");
   CHECK(message_of(
             plan.run({x}, {AnyView(QAsymm8, y.data(), y.shape(), Strides{0, 0, 24, 1}, y.quantization())}))
-            .starts_with("plan: a view overlaps itself"));
+            .starts_with("plan: output 0 \"joined\" overlaps itself"));
   CHECK(message_of(plan.run({AnyView(QAsymm8, y.data(), x.shape(), x.quantization())}, {y})) ==
-        "plan: the addresses of output 0 meet those of input 0");
+        "plan: the addresses of output 0 \"joined\" meet those of input 0 \"input_0\"");
 
   std::vector<std::byte> scratch(to_size(plan.scratch_size().value()) - 1);
   Context context(scratch);

@@ -89,6 +89,9 @@ TEST_CASE("the allowances are those of the accuracy table", "[harness]") {
   CHECK((kept.permits(7, 7) && !kept.permits(7, 8)));
   const Allowance sum(Accuracy::WeightedSum, Float32, {}, {.largest_result = 10});
   CHECK((sum.permits(1, 1.0002) && !sum.permits(1, 1.00022) && !sum.permits(1, not_a_number)));
+  const Allowance window = Allowance::of_window(Float32, 10);
+  CHECK((window.permits(10, 10.00019) && !window.permits(10, 10.00021)));
+  CHECK(!Allowance::of_window(Float32, 0).permits(0, -1e-30));
   const Allowance half(Accuracy::RelativeOnly, Float16, {}, {});
   CHECK((half.permits(1, 1 + 0x1p-10) && !half.permits(1, 1 + 0x1p-9) && !half.permits(not_a_number, 0)));
 }

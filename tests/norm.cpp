@@ -32,16 +32,27 @@ void for_each_image(Trial& trial, void (*check)(Trial&, Image)) {
   }
 }
 
-void check_batch_norm(Trial& trial, const Sample& x, Index channels, const Options& options = {}) {
+void check_batch_norm(Trial& trial, const Sample& x, Index channels) {
   const Subject subject = subject::batch_norm({.epsilon = trial.pick({0.F, 1e-5F, 0.5F})});
-  trial.check(subject,
-              {x, coefficients(trial, {channels}), coefficients(trial, {channels}, {0.25F, 4}),
-               coefficients(trial, {channels}), coefficients(trial, {channels})},
-              options);
+  trial.check(subject, {x, coefficients(trial, {channels}), coefficients(trial, {channels}, {0.25F, 4}),
+                        coefficients(trial, {channels}), coefficients(trial, {channels})});
 }
 
 NNKERN_IMAGE_TEST(ValueTypes, "batch_norm", "[batch_norm]") {
   for_each_image(trial, [](Trial& t, Image size) { check_batch_norm(t, t.image(size), size.c); });
+}
+
+NNKERN_IMAGE_TEST(QuantizedTypes, "batch_norm saturates under a large gain", "[batch_norm]") {
+  const Sample x = trial.image({1, 3, 4, 20});
+  const auto all = [](double value) {
+    Sample sample(Float32, {3});
+    sample.fill(value);
+    return sample;
+  };
+  for (const double gamma : {100, 1000, 100000}) {
+    trial.check(subject::batch_norm({.epsilon = 0}), {x, all(0), all(1), all(gamma), all(0)},
+                {.output = x.quantization()});
+  }
 }
 
 NNKERN_IMAGE_TEST(ValueTypes, "instance_norm", "[instance_norm]") {
@@ -119,18 +130,26 @@ NNKERN_IMAGE_TEST(FloatTypes, "lrn forgets a large value once it has left the wi
   }
 }
 
-NNKERN_IMAGE_TEST(FloatTypes, "the norms keep NaN and infinity within their batch item",
+NNKERN_IMAGE_TEST(FloatTypes, "lrn over a long window does not drift", "[lrn]") {
+  Sample x = trial.image({1, 6000, 1, 1});
+  x.fill(0.3);
+  trial.check(subject::lrn({.size = 11999, .alpha = 1}), {x}, {.dense_only = true});
+}
+
+NNKERN_IMAGE_TEST(FloatTypes, "the norms keep NaN and infinity within their line, plane or window",
                   "[batch_norm][instance_norm][layer_norm][l2_norm][lrn]") {
-  for (const double value : {not_a_number, infinity}) {
-    Sample x = trial.image({3, 9, 4, 5});
-    x.store(trial.between(180, 359), value);
-    const Options options{.spoiled_item = 1};
-    check_batch_norm(trial, x, 9, options);
-    trial.check(subject::instance_norm({}), {x, Sample(), Sample()}, options);
-    trial.check(subject::layer_norm({.axis = 2}), {x, Sample(), Sample()}, options);
-    for (const int axis : {1, 3}) trial.check(subject::l2_norm({.axis = axis}), {x}, options);
-    for (const LrnMode mode : {LrnMode::Across, LrnMode::Within})
-      trial.check(subject::lrn({mode}), {x}, options);
+  for (const double value : {not_a_number, infinity, -infinity}) {
+    for (const Image size : {Image{3, 9, 4, 5}, {1, 3, 6, 40}, {2, 40, 7, 3}}) {
+      Sample x = trial.image(size);
+      for (int i = 0; i < 2; ++i) x.store(trial.between(0, x.size() - 1), value);
+      check_batch_norm(trial, x, size.c);
+      trial.check(subject::instance_norm({}), {x, Sample(), Sample()});
+      trial.check(subject::layer_norm({.axis = 2}), {x, Sample(), Sample()});
+      for (const int axis : {1, 3}) trial.check(subject::l2_norm({.axis = axis}), {x});
+      for (const LrnMode mode : {LrnMode::Across, LrnMode::Within}) {
+        for (const float beta : {0.75F, 0.6F}) trial.check(subject::lrn({.mode = mode, .beta = beta}), {x});
+      }
+    }
   }
 }
 

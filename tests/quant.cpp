@@ -109,11 +109,48 @@ TEST_CASE("quantize_bias counts in steps of both scales", "[quant]") {
   const Quantization fine{.scale = 0x1p-30F};
   CHECK(elements(quantize_bias<Int64>(bias, input, fine)) ==
         std::vector<Index>{Index{5} << 30, -(Index{14} << 30)});
-  CHECK(message_of(quantize_bias(bias, input, fine)).ends_with("steps, which int32 cannot hold"));
+  CHECK(message_of(quantize_bias(bias, input, fine))
+            .ends_with(
+                "int32 cannot hold; pass the bias and the input's quantisation to quantize_weights too"));
   CHECK(message_of(quantize_bias(bias.slice(0, 0, 1), input, {.scales = scales})) ==
         "quantize_bias: bias has shape [1], expected [2]");
   CHECK(message_of(quantize_bias(bias, input, {.scale = 0}))
             .ends_with("are 0.5 and 0, but must be finite and above 0"));
+}
+
+TEST_CASE("a channel that is nearly dead keeps its bias", "[quant]") {
+  const Quantization input = choose_quantization(QAsymm8, 0, 6);
+  const Quantization output = choose_quantization(QAsymm8, -1, 3);
+  const std::vector<std::uint8_t> pixel = {255, 85};  // 6 and 2
+  const Floats offsets = {0.1F, 0.3F, -0.7F};
+  const ConstView<Float32> bias(offsets, {3});
+  const auto error_of = [&](const Result<Tensor<QSymm8>>& weights, const Floats& expected) {
+    const Result<Tensor<Int32>> steps = quantize_bias(bias, input, weights->quantization());
+    REQUIRE(message_of(steps) == "no error");
+    std::vector<std::uint8_t> y(3);
+    REQUIRE(ref::fully_connected(ConstView<QAsymm8>(pixel, {1, 2}, input), weights->view(), steps->view(),
+                                 View<QAsymm8>(y, {1, 3}, output)));
+    double worst = 0;
+    for (std::size_t o = 0; o < 3; ++o)
+      worst = std::max(worst, std::abs(dequantize<QAsymm8>(y[o], output) - expected[o]));
+    return worst / output.scale;
+  };
+  const Floats trained = {0.5F, -0.25F, 1e-7F, -2e-8F, 1e-40F, 0};
+  const ConstView<Float32> weights(trained, {3, 2});
+  CHECK(error_of(quantize_weights(weights, 0), {2.6F, 0.3F, -0.7F}) < 1);
+  CHECK(error_of(quantize_weights(weights, 0, bias, input), {2.6F, 0.3F, -0.7F}) < 1);
+
+  // A channel that is merely small keeps all its steps.
+  const Floats small = {1, 0, 0, 0.001F};
+  CHECK(elements(quantize_weights({small, {2, 2}}, 0)) == std::vector<Index>{127, 0, 0, 127});
+
+  // If every channel is dead, only the bias can tell the scales.
+  const Floats dead(6, 1e-12F);
+  CHECK(error_of(quantize_weights({dead, {3, 2}}, 0, bias, input), offsets) < 1);
+  CHECK(message_of(quantize_weights(weights, 0, bias.slice(0, 0, 2), input)) ==
+        "quantize_weights: bias has shape [2], expected [3]");
+  CHECK(message_of(quantize_weights(weights, 0, bias, {.scale = 0}))
+            .ends_with("of channel 0 to the input's scale 0"));
 }
 
 TEST_CASE("fold_batch_norm does the work of the batch norm", "[quant]") {

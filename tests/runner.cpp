@@ -31,7 +31,9 @@
 #include "graph_plan.cpp"
 #include "graph_random.cpp"
 #include "harness.cpp"
+#include "host_state.cpp"
 #include "huge.cpp"
+#include "locality.cpp"
 #include "main.cpp"
 #include "movement.cpp"
 #include "norm.cpp"
@@ -45,6 +47,7 @@
 #include "thread_pool.cpp"
 #include "views.cpp"
 #include "weighted.cpp"
+#include "weighted_algorithms.cpp"
 #include "weighted_extremes.cpp"
 #include "weighted_kernels.cpp"
 // NOLINTEND(bugprone-suspicious-include)

@@ -94,6 +94,13 @@ NNKERN_IMAGE_TEST(ValueTypes, "long sums neither wrap nor drift", "[pool2d][redu
   trial.check(subject::reduce({ReduceFunction::Mean, trial.layout() == NCHW ? Indices{2, 3} : Indices{1, 2}}),
               {x}, options);
   trial.check(subject::reduce({ReduceFunction::Sum}), {x}, options);
+
+  // Many lines side by side are summed in 16 bits, a few hundred values at a time.
+  Sample tall(type, {1, 300, 40, 2}, x.quantization());
+  tall.fill(x.stored()[0]);
+  trial.check(subject::reduce({ReduceFunction::Mean, {1}}), {tall}, options);
+  trial.check(subject::pool2d({PoolFunction::Average, {299, 1}}),
+              {trial.arranged(tall.permuted({0, 3, 1, 2}))}, options);
 }
 
 NNKERN_IMAGE_TEST(ValueTypes, "pool2d of a whole, deep image", "[pool2d]") {
@@ -103,18 +110,30 @@ NNKERN_IMAGE_TEST(ValueTypes, "pool2d of a whole, deep image", "[pool2d]") {
 
 NNKERN_IMAGE_TEST(FloatTypes, "pool2d and resize of NaN and infinities", "[pool2d][resize]") {
   for (const double value : {not_a_number, infinity, -infinity}) {
-    Sample x = trial.image({3, 9, 5, 6});
-    for (int i = 0; i < 12; ++i) x.store(trial.between(270, 539), value);
-    for (const PoolFunction function : pool_functions) {
-      const Options options{.spoiled_item = function == PoolFunction::Max ? -1 : 1};
-      trial.check(subject::pool2d({.function = function, .window = 3, .padding = 1, .clamp = {-1, 3}}), {x},
-                  options);
-      trial.check(subject::pool2d({function, 2, 2}), {x}, options);
-      trial.check(subject::pool2d({function, {5, 6}}), {x}, options);
+    for (const Image size : {Image{3, 9, 5, 6}, {1, 3, 5, 40}, {1, 40, 5, 6}}) {
+      Sample x = trial.image(size);
+      for (int i = 0; i < 12; ++i) x.store(trial.between(0, x.size() - 1), i < 10 ? value : -value);
+      for (const PoolFunction function : pool_functions) {
+        trial.check(subject::pool2d({.function = function, .window = 3, .padding = 1, .clamp = {-1, 3}}),
+                    {x});
+        trial.check(subject::pool2d({function, 2, 2}), {x});
+        trial.check(subject::pool2d({function, 4, 1, 2}), {x});
+        trial.check(subject::pool2d({function, {5, size.w}}), {x});
+      }
+      trial.check(subject::resize({{8, 13}, ResizeMethod::Nearest}), {x});
+      // The sizes are such that the reference finds exactly which outputs lie on an input.
+      for (const ResizeCoordinates coordinates :
+           {ResizeCoordinates::Asymmetric, ResizeCoordinates::HalfPixel}) {
+        for (const Size2d to : {Size2d{10, 4 * size.w}, {5, size.w / 2}})
+          trial.check(subject::resize({to, ResizeMethod::Bilinear, coordinates}), {x});
+      }
     }
-    trial.check(subject::resize({{8, 13}, ResizeMethod::Nearest}), {x});
-    trial.check(subject::resize({{8, 13}, ResizeMethod::Bilinear, ResizeCoordinates::HalfPixel}), {x},
-                {.spoiled_item = 1});
+  }
+  for (const Index channels : {1, 40}) {
+    Sample x = trial.image({1, channels, 3, 9});
+    const double largest = trial.type() == Float32 ? 3e38 : 65504;
+    for (Index i = 0; i < x.size(); ++i) x.store(i, trial.one_in(2) ? largest : -largest);
+    trial.check(subject::resize({{7, 40}}), {x});
   }
   for (Index at = 0; at < 102; at += 5) {  // in each place of the windows that have kernels of their own
     Sample x = trial.image({1, 8, 3, 34});
@@ -157,6 +176,11 @@ NNKERN_IMAGE_TEST(ValueTypes, "resize", "[resize]") {
     check({1, 3, 20, 23}, {41, 47});
     check({0, 3, 2, 2}, {3, 3});
   }
+}
+
+NNKERN_IMAGE_TEST(QuantizedTypes, "resize saturates into a far finer scale", "[resize]") {
+  const Options options{.output = Quantization{.scale = 0x1p-40F}};
+  trial.check(subject::resize({{5, 9}}), {trial.image({1, 9, 3, 4}, {1, 4})}, options);
 }
 
 NNKERN_TYPED_TEST(ValueTypes, "reduce", "[reduce]") {

@@ -97,25 +97,10 @@ NNKERN_IMAGE_TEST(ValueTypes, "conv2d large enough to be cut into bands and bloc
   check_conv(trial, {1, 40, 41, 40}, 1, {2, 1}, {.dilation = 2, .padding = 1});
   check_conv(trial, {1, 100, 1, 7}, 700, 1, {});
   check_conv(trial, {1, 130, 3, 3}, 17, 3, {.padding = 1});
-}
-
-NNKERN_IMAGE_TEST(ValueTypes, "conv2d at the sizes where Winograd may serve", "[conv2d][winograd]") {
-  check_conv(trial, {1, 16, 11, 13}, 16, 3, {.padding = 1, .clamp = {0, 6}}, Form::Hinted);
-  check_conv(trial, {2, 17, 6, 9}, 19, 3, {.padding = {0, 2, 1, 0}}, Form::Prepared);
-  check_conv(trial, {1, 32, 17, 18}, 33, 3, {}, Form::Hinted);
-  check_conv(trial, {1, 64, 5, 4}, 64, 3, {.padding = {1, 0, 1, 1}}, Form::Prepared);
-  check_conv(trial, {1, 300, 4, 5}, 24, 3, {}, Form::Prepared);
-  check_conv(trial, {1, 16, 37, 42}, 16, 3, {.padding = 1}, Form::Hinted);
-  check_conv(trial, {1, 16, 3, 301}, 17, 3, {}, Form::Prepared);
-  check_conv(trial, {1, 48, 7, 6}, 40, 3, {.padding = 1, .groups = 2}, Form::Prepared);
-  check_conv(trial, {1, 24, 13, 14}, 20, 3, {.dilation = 2, .padding = 2}, Form::Prepared);
-  check_conv(trial, {1, 32, 9, 17}, 32, 3, {.dilation = {2, 3}, .padding = {0, 1, 3, 2}}, Form::Hinted);
-  check_conv(trial, {1, 32, 9, 10}, 32, 5, {.padding = 2}, Form::Prepared);
-  check_conv(trial, {2, 17, 12, 7}, 18, 5, {.padding = {1, 0, 0, 3}}, Form::Hinted);
-  for (Index side = 1; side <= 9; ++side) {  // every remainder of an output tile
-    const Image size{1, trial.between(16, 35), side, trial.between(1, 9)};
-    check_conv(trial, size, trial.between(16, 35), 3, {.padding = 1, .clamp = trial.clamp()}, Form::Prepared);
-  }
+  for (Index pixels = 1; pixels <= 9; ++pixels)  // every tile that sums in blocks
+    check_conv(trial, {1, trial.between(330, 700), 1, pixels}, trial.pick<Index>({24, 48, 129}), 1,
+               {.clamp = trial.clamp()});
+  check_conv(trial, {1, 4099, 2, 3}, 19, 2, {.clamp = trial.clamp()});
 }
 
 NNKERN_IMAGE_TEST(ValueTypes, "conv2d with few output channels or narrow groups", "[conv2d][narrow]") {
@@ -129,40 +114,7 @@ NNKERN_IMAGE_TEST(ValueTypes, "conv2d with few output channels or narrow groups"
     const Conv2dParams params{.stride = trial.between(1, 2), .padding = 1, .groups = groups};
     check_conv(trial, {1, width * groups, 5, 9}, width * groups, 3, params);
     check_conv(trial, {1, width * 12, 13, 11}, width * 12, 3, {.padding = 1, .groups = 12}, Form::Prepared);
-    if (width <= 4)
-      check_conv(trial, {2, width * 19, 9, 21}, width * 19, {2, 5},
-                 {.dilation = {1, 2}, .padding = {1, 0, 3, 4}, .groups = 19, .clamp = trial.clamp()});
     check_conv(trial, {1, width * groups, 3, 7}, trial.edge(8) * groups, 1, {.groups = groups});
-  }
-}
-
-NNKERN_IMAGE_TEST(ValueTypes, "depthwise_conv2d 3x3 and 5x5 at strides 1 and 2", "[depthwise_conv2d]") {
-  for (const Index window : {3, 5}) {
-    for (const Index stride : {1, 2}) {
-      const Index half = window / 2;
-      for (const Padding padding : {Padding(0), Padding(half), {half - 1, half, half - 1, half}}) {
-        const DepthwiseConv2dParams params{.stride = stride, .padding = padding, .clamp = trial.clamp()};
-        check_depthwise(trial, fitting(trial, trial.between(32, 49), window, 1, padding), window, params);
-        check_depthwise(trial, {1, trial.edge(9), trial.between(7, 12), trial.between(17, 40)}, window,
-                        params);
-      }
-    }
-  }
-}
-
-NNKERN_IMAGE_TEST(ValueTypes, "depthwise_conv2d with a dilation, by phases", "[depthwise_conv2d]") {
-  for (int i = 0; i < 8; ++i) {
-    const Size2d window{trial.between(1, 5), trial.pick<Index>({3, 5})};
-    const Size2d dilation = trial.size2d(1, 4);
-    const Index above = (window.height - 1) / 2 * dilation.height;
-    const Index beside = window.width / 2 * dilation.width;
-    const Padding padding{trial.between(0, above), above, trial.between(0, beside),
-                          trial.pick({Index{0}, beside})};
-    const Image size{trial.between(1, 2), trial.between(8, 35),
-                     (window.height + 1) * dilation.height + trial.between(0, 3),
-                     (window.width + 4) * dilation.width + trial.between(0, 9)};
-    const Size2d stride{dilation.height == 1 ? 2 : 1, dilation.width == 1 ? 2 : 1};
-    check_depthwise(trial, size, window, {stride, dilation, padding, 1, trial.clamp()});
   }
 }
 
@@ -296,31 +248,6 @@ NNKERN_IMAGE_TEST(ValueTypes, "a prepared operator serves inputs of any size",
   reuse(subject::depthwise_conv2d({.padding = 1}, Form::Kept), trial.depthwise_filters(first, 16, 3));
   reuse(subject::transpose_conv2d({.stride = 2}, Form::Kept), trial.filters(first, {5, 16, 2, 2}));
   reuse(subject::fully_connected({}, Form::Kept), trial.weights(first, {19, 16}, 0, 16));
-}
-
-NNKERN_IMAGE_TEST(FloatTypes, "weighted sums keep NaN, and keep it and infinity within their batch item",
-                  "[conv2d][depthwise_conv2d][transpose_conv2d][fully_connected][batch_matmul]") {
-  const Clamp clamp{0, 6};
-  const Options options{.spoiled_item = 1};
-  for (const double value : {not_a_number, infinity}) {
-    for (const Index channels : {3, 16}) {
-      Sample x = trial.image({3, channels, 5, 5});
-      const Index item = x.size() / 3;
-      for (const Index at : {item, item + item / 2, 2 * item - 1}) x.store(at, value);
-      trial.check(subject::conv2d({.padding = 1, .clamp = clamp}, Form::Hinted),
-                  {x, trial.filters(x, {16, channels, 3, 3})}, options);
-      trial.check(subject::conv2d({.clamp = clamp}, Form::Prepared),
-                  {x, trial.filters(x, {5, channels, 1, 1})}, options);
-      trial.check(subject::depthwise_conv2d({.padding = 1, .clamp = clamp}, Form::Prepared),
-                  {x, trial.depthwise_filters(x, channels, 3)}, options);
-      trial.check(subject::transpose_conv2d({.stride = 2, .clamp = clamp}, Form::Prepared),
-                  {x, trial.filters(x, {2, channels, 3, 3})}, options);
-      trial.check(subject::fully_connected({.clamp = clamp}, Form::Prepared),
-                  {x, trial.weights(x, {5, item}, 0, item)}, options);
-      trial.check(subject::batch_matmul({.transpose_b = true}), {x, trial.values({4, x.shape()[3]})},
-                  options);
-    }
-  }
 }
 
 NNKERN_IMAGE_TEST(QuantizedTypes, "a prepared operator refuses another quantisation", "[conv2d]") {

@@ -1,6 +1,5 @@
 // Quantised weighted sums at the limits of their integers and scales.
-#include "support/subjects.hpp"
-#include "support/trial.hpp"
+#include "support/convolutions.hpp"
 
 namespace weighted_extremes_tests {
 using namespace nnkern;
@@ -52,7 +51,9 @@ NNKERN_IMAGE_TEST(QuantizedTypes, "full-range data of either sign", "[conv2d][de
     const Sample x = extremes(trial.arranged(farthest(trial.type(), {1, 32, 6, 6}, trial.one_in(2))));
     const Sample filters = extremes(trial.arranged(farthest(weights_type, {16, 32, 3, 3}, trial.one_in(2))));
     const Shape depthwise = trial.layout() == NCHW ? Shape{32, 1, 3, 3} : Shape{1, 3, 3, 32};
-    trial.check(subject::conv2d({.padding = 1}, Form::Hinted), {x, filters, Sample()});
+    trial.check(subject::conv2d_by(Algorithm::Direct, {.padding = 1}), {x, filters, Sample()});
+    if (has_winograd(trial))
+      check_convolution(trial, {.algorithm = Algorithm::Winograd, .params = {.padding = 1}}, x, {filters});
     trial.check(subject::depthwise_conv2d({.padding = 1}, Form::Prepared),
                 {x, extremes(farthest(weights_type, depthwise, trial.one_in(2))), Sample()});
   }
@@ -119,17 +120,67 @@ NNKERN_IMAGE_TEST(QuantizedTypes, "weighted sums at scale ratios from 2^-40 to 2
   }
 }
 
-NNKERN_IMAGE_TEST(QuantizedTypes, "full-range 3x3 and 5x5 sums on either side of 32 bits",
+/// Checks a layer of full-range data if the algorithm accepts it, and tells whether it did.
+bool check_if_accepted(Trial& trial, const Convolution& layer, DataType weights_type,
+                       const Sample& bias = {}) {
+  const Image& size = layer.x;
+  const Sample x = trial.arranged(farthest(trial.type(), {size.n, size.c, size.h, size.w}, trial.one_in(2)));
+  const Weights weights{trial.arranged(farthest(weights_type, filter_shape(layer), false)), bias};
+  if (!trial.run(subject_of(layer), {x, weights}, {.scale = 1e6F}).result) return false;
+  check_convolution(trial, layer, x, weights, {.dense_only = true});
+  return true;
+}
+
+NNKERN_IMAGE_TEST(QuantizedTypes, "Winograd's method takes full-range sums only as far as it can hold them",
                   "[conv2d][winograd]") {
-  // A transform of the window enlarges the terms, and so overflows sooner than the plain sum does.
-  for (const Index channels : {256, 1040, 3700}) {
-    const Index window = channels == 256 ? 5 : 3;
-    const DataType weights_type = trial.pick({trial.type(), QSymm8});
-    const Sample x =
-        trial.arranged(farthest(trial.type(), {1, channels, window + 1, window + 1}, trial.one_in(2)));
-    const Sample filters = trial.arranged(farthest(weights_type, {16, channels, window, window}, false));
-    trial.check(subject::conv2d({}, Form::Prepared), {x, filters, Sample()}, {.dense_only = true});
+  // Its sums are four times the plain ones, and so leave 32 bits at 918 channels of 255 * 255, or 1828 of 255
+  // * 128.
+  if (!has_winograd(trial)) return;
+  for (const auto& [weights_type, most] : {std::pair{trial.type(), 916}, {QSymm8, 1826}}) {
+    CHECK(check_if_accepted(trial, {Algorithm::Winograd, {1, most, 4, 4}, 8}, weights_type));
+    CHECK(!check_if_accepted(trial, {Algorithm::Winograd, {1, most + 2, 4, 4}, 8}, weights_type));
   }
+}
+
+NNKERN_IMAGE_TEST(QuantizedTypes, "merged pixels on either side of 32 bits", "[conv2d][narrow]") {
+  // The merged window is longer, and tiles that multiply bytes cannot follow a sum that may leave 32 bits.
+  const bool bytes = dot_kernel(trial) != "dot i16";
+  const auto accepted = [&](Index channels) {
+    return check_if_accepted(trial, {Algorithm::MergedPixels, {1, channels, 1, 70}, 1, {1, 3}}, QSymm8);
+  };
+  CHECK(accepted(1000));
+  CHECK(accepted(20000) == !bytes);
+  CHECK(accepted(23000));  // beyond 32 bits even without merging, so in 16-bit tiles
+}
+
+NNKERN_IMAGE_TEST(QuantizedTypes, "a bias at the end of its range does not wrap a small sum",
+                  "[conv2d][depthwise_conv2d]") {
+  const DataType type = trial.type();
+  const auto bias_of = [](DataType bias_type, Index channels, bool positive) {
+    Sample bias(bias_type, {channels});
+    const double end = bias_type == Int32 ? INT32_MAX : 0x1p63 - 1024;
+    bias.fill(positive ? end : -end);
+    return bias;
+  };
+  for (const bool above : {false, true}) {
+    Sample x = trial.arranged(farthest(type, {1, 16, 3, 9}, above));
+    if (type == QSymm16) x = x.with_quantization({.scale = 0.01F});  // as sliding windows take it
+    const Sample filters = trial.arranged(farthest(QSymm8, {16, 16, 3, 3}, true));
+    const Sample depthwise =
+        farthest(QSymm8, trial.layout() == NCHW ? Shape{16, 1, 3, 3} : Shape{1, 3, 3, 16}, true);
+    for (const DataType bias_type : {Int32, Int64}) {
+      if (bias_type == Int64 && type != QSymm16) continue;
+      const Sample bias = bias_of(bias_type, 16, above);
+      trial.check(subject::conv2d({}, Form::Prepared), {x, filters, bias});
+      trial.check(subject::depthwise_conv2d({}, Form::Prepared), {x, depthwise, bias});
+    }
+  }
+}
+
+TEST_CASE("a zero point is taken out of any number of weights", "[fully_connected][slow]") {
+  // That takes the sum of a channel's stored weights. A layer deep enough to wrap it would need gigabytes.
+  const std::vector<std::byte> bytes(std::size_t{70} << 20, std::byte{255});
+  CHECK(subject::sum_of_bytes(bytes) == 255 * std::ssize(bytes));
 }
 
 }  // namespace weighted_extremes_tests

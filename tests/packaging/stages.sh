@@ -25,6 +25,49 @@ stage_headers() {
   "$out/bare"
 }
 
+# refuses_flags COMPILER FLAG...: the error has to name the first flag and the remedy, and the remedy has to work.
+refuses_flags() {
+  local source='#include <nnkern/core/shape.hpp>' errors
+  local build_it=("$1" "${strict[@]}" -O2 "${@:2}" -c -x c++ - -o "$out/flags.o")
+  ! errors=$("${build_it[@]}" <<<"$source" 2>&1) || fail "$* is accepted"
+  [[ $errors == *"nnkern gives wrong results with"*"$2"*-fno-fast-math* ]] || fail "$* gives: $errors"
+  "${build_it[@]}" -fno-fast-math <<<"$source"
+}
+
+stage_math-flags() {
+  need clang-19
+  mkdir -p "$out"
+  local compiler
+  for compiler in g++ clang++-19; do
+    refuses_flags $compiler -ffast-math
+    refuses_flags $compiler -ffast-math -fno-finite-math-only
+    refuses_flags $compiler -ffinite-math-only
+    refuses_flags $compiler -funsafe-math-optimizations
+    refuses_flags $compiler -fassociative-math -fno-signed-zeros -fno-trapping-math
+    refuses_flags $compiler -freciprocal-math
+    $compiler "${strict[@]}" -O2 -fno-math-errno -fno-trapping-math -c -x c++ - -o "$out/flags.o" \
+      <<<'#include <nnkern/core/shape.hpp>'
+  done
+  refuses_flags g++ -Ofast
+  refuses_flags clang++-19 -fno-honor-nans
+  refuses_flags clang++-19 -fno-honor-infinities
+  echo "Each flag that would change results is refused by name."
+}
+
+# Each exits with 0 once its fault is gone.
+stage_fault-programs() {
+  have faults/programs || return 0
+  mkdir -p "$out"
+  local source
+  for source in "$data"/faults/programs/*.cpp; do
+    [[ $(uname -m) == x86_64 ]] || ! grep -q mmintrin "$source" || continue
+    ccache g++ -std=c++20 -O2 "$host" -pthread -Iinclude -c "$source" -o "$out/fault.o"
+    g++ -pthread "$out/fault.o" -o "$out/fault"
+    "$out/fault" >"$out/fault.log" || fail "${source##*/} fails: $(<"$out/fault.log")"
+    echo "ok     ${source##*/}"
+  done
+}
+
 # consume NAME [CMAKE OPTION...]: builds and runs the project in $outside.
 consume() {
   cmake -S "$outside/consumer" -B "$outside/$1" -G Ninja --log-level=WARNING "${@:2}" >/dev/null

@@ -56,6 +56,13 @@ class Allowance {
     }
   }
 
+  /// For one float weighted sum, whose products and bias have magnitudes that add up to `magnitude`.
+  static Allowance of_window(DataType type, double magnitude) {
+    Allowance allowance(Accuracy::WeightedSum, type, {}, {.largest_result = magnitude});
+    allowance.relative_ = 0;
+    return allowance;
+  }
+
   /// The stored value that the real value `exact` rounds to.
   double rounded(double exact) const {
     if (is_quantized(type_)) return std::isnan(exact) ? zero_point_ : saturated(exact / scale_);
@@ -77,7 +84,7 @@ class Allowance {
     if (flushes_subnormals && stored == 0 && std::abs(exact) < std::numeric_limits<float>::min()) {
       return type_ == Float32;
     }
-    if (relative_ == 0) return false;
+    if (relative_ == 0 && absolute_ == 0) return false;
     const double slack = relative_ * std::abs(exact) + absolute_;
     if (std::isinf(stored)) return stored == rounded(exact + std::copysign(slack, exact));
     return std::abs(stored - exact) <= slack + (type_ == Float16 ? half_unit(exact) : 0);

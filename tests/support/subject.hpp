@@ -90,6 +90,11 @@ inline bool promises_same_bits(const Subject& subject, DataType type) {
          (element_size(type) == 1 || (type == QSymm16 && subject.accuracy == Accuracy::WeightedSum));
 }
 
+/// Whether, within one build, strides and threads change no bit. Float weighted sums keep their order too.
+inline bool has_fixed_order(const Subject& subject, DataType type) {
+  return promises_same_bits(subject, type) || subject.accuracy == Accuracy::WeightedSum;
+}
+
 /// The inputs of a call, by reference.
 class Inputs {
  public:

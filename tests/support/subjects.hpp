@@ -54,10 +54,15 @@ enum class Form : std::uint8_t {
   Kept       ///< once, with the first input's shape; later calls must bring the same weights and quantisation
 };
 
+using Algorithm = detail::ConvAlgorithm;
+
 namespace subject {
 
 /// `nnkern::isa()` of the kernels under test.
 const char* isa();
+
+/// The sum that packing takes of a channel's weights.
+Index sum_of_bytes(std::span<const std::byte> bytes);
 
 Subject activation(const ActivationParams& params);
 Subject arithmetic(Arithmetic operation, const ArithmeticParams& params = {});
@@ -80,6 +85,10 @@ Subject conv2d(const Conv2dParams& params, Form form);
 Subject depthwise_conv2d(const DepthwiseConv2dParams& params, Form form);
 Subject transpose_conv2d(const TransposeConv2dParams& params, Form form);
 Subject fully_connected(const FullyConnectedParams& params, Form form);
+
+// These are prepared anew for each run, and use this algorithm or refuse.
+Subject conv2d_by(Algorithm algorithm, const Conv2dParams& params);
+Subject depthwise_conv2d_by(Algorithm algorithm, const DepthwiseConv2dParams& params);
 
 Subject batch_matmul(const BatchMatmulParams& params);
 

@@ -44,23 +44,22 @@ class TypedLayer final : public Layer {
 template <DataType D, Layout /*unused*/>
 using FullyConnectedIn = FullyConnected<D>;
 
-/// Completes a subject whose `run` is the one-call form, or replaces that with the class `Prepared`.
+/// Replaces the subject's `run` with the class `Prepared`. Only some such classes take an algorithm.
 template <template <DataType, Layout> class Prepared, class Params>
-Subject in_form(Form form, const Params& params, Subject subject) {
-  subject.name +=
-      text(", clamp ", describe(params.clamp), ", ",
-           std::array{"one call", "prepared", "prepared with a shape", "kept"}[std::size_t(form)]);
-  subject.accuracy = Accuracy::WeightedSum;
-  subject.allocation_free = form != Form::OneCall;
-  if (form == Form::OneCall) return subject;
-
+Subject prepared(Form form, const Params& params, Subject subject, Algorithm algorithm = {}) {
   const auto layer = std::make_shared<std::unique_ptr<Layer>>();
   subject.prepare = [=](const Call& c) -> Result<> {
     if (form == Form::Kept && *layer) return {};
     const WeightedSetup setup{c.inputs[0].quantization(), c.output.quantization(), c.inputs[1], c.inputs[2],
                               form == Form::Prepared ? Shape{} : c.shape()};
     return c.with_type_and_layout([&]<DataType D, Layout L>() -> Result<> {
-      Result<Prepared<D, L>> made = Prepared<D, L>::create(setup, params);
+      Result<Prepared<D, L>> made = [&] {
+        if constexpr (requires { Prepared<D, L>::create(setup, params, algorithm); }) {
+          return Prepared<D, L>::create(setup, params, algorithm);
+        } else {
+          return Prepared<D, L>::create(setup, params);
+        }
+      }();
       NNKERN_TRY(made);
       layer->reset(new TypedLayer<D, Prepared<D, L>>(std::move(*made)));  // make_unique costs compile time
       return {};
@@ -72,6 +71,17 @@ Subject in_form(Form form, const Params& params, Subject subject) {
   return subject;
 }
 
+/// Completes a subject whose `run` is the one-call form, or replaces that with the class `Prepared`.
+template <template <DataType, Layout> class Prepared, class Params>
+Subject in_form(Form form, const Params& params, Subject subject) {
+  subject.name +=
+      text(", clamp ", describe(params.clamp), ", ",
+           std::array{"one call", "prepared", "prepared with a shape", "kept"}[std::size_t(form)]);
+  subject.accuracy = Accuracy::WeightedSum;
+  subject.allocation_free = form != Form::OneCall;
+  return form == Form::OneCall ? subject : prepared<Prepared>(form, params, subject);
+}
+
 template <class Params>
 std::string describe_window(const Params& p) {
   return text("stride ", describe(p.stride), ", dilation ", describe(p.dilation), ", padding ",
@@ -81,6 +91,10 @@ std::string describe_window(const Params& p) {
 }  // namespace
 
 const char* isa() { return nnkern::isa(); }
+
+Index sum_of_bytes(std::span<const std::byte> bytes) {
+  return detail::sum_of_bytes(bytes.data(), std::ssize(bytes), 0);
+}
 
 Subject conv2d(const Conv2dParams& p, Form form) {
   Subject s{.name = text("conv2d: ", describe_window(p), ", groups ", p.groups)};
@@ -99,6 +113,10 @@ Subject conv2d(const Conv2dParams& p, Form form) {
   return in_form<Conv2d>(form, p, s);
 }
 
+Subject conv2d_by(Algorithm algorithm, const Conv2dParams& p) {
+  return prepared<Conv2d>(Form::Prepared, p, conv2d(p, Form::Prepared), algorithm);
+}
+
 Subject depthwise_conv2d(const DepthwiseConv2dParams& p, Form form) {
   Subject s{.name = text("depthwise_conv2d: ", describe_window(p), ", multiplier ", p.multiplier)};
   s.reference = [p](const Call& c) {
@@ -115,6 +133,10 @@ Subject depthwise_conv2d(const DepthwiseConv2dParams& p, Form form) {
                                                                               p);
   };
   return in_form<DepthwiseConv2d>(form, p, s);
+}
+
+Subject depthwise_conv2d_by(Algorithm algorithm, const DepthwiseConv2dParams& p) {
+  return prepared<DepthwiseConv2d>(Form::Prepared, p, depthwise_conv2d(p, Form::Prepared), algorithm);
 }
 
 Subject transpose_conv2d(const TransposeConv2dParams& p, Form form) {

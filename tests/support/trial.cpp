@@ -33,15 +33,6 @@ std::pair<double, double> finite_range(const std::vector<double>& values) {
   return range;
 }
 
-bool has_infinity(const Inputs& inputs) {
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    for (const double value : inputs[i].stored()) {
-      if (std::isinf(value)) return true;
-    }
-  }
-  return false;
-}
-
 Extent extent_of(Accuracy accuracy, const Inputs& inputs, const Sample& y, const std::vector<double>& exact) {
   const auto [lowest, highest] = finite_range(exact);
   Extent extent{.largest_result = std::max(-lowest, highest), .keeps_quantization = true};
@@ -68,23 +59,29 @@ std::string deviation(const Subject& subject, const Inputs& inputs, const Option
   for (const float scale : q.scales.empty() ? std::span(&q.scale, 1) : q.scales) {
     allowances.emplace_back(subject.accuracy, y.type(), Quantization{scale, q.zero_point}, extent);
   }
-  const bool spoiled = options.spoiled_item >= 0;
-  const bool keeps_nan = spoiled && !has_infinity(inputs);
   const std::vector<double> stored = y.stored();
   std::string lines;
   Index wrong = 0;
   for (Index i = 0; i < y.size(); ++i) {
     const double exact = expected.exact[detail::to_size(i)];
-    const bool unspecified = spoiled && i / (y.size() / y.shape()[0]) == options.spoiled_item;
-    if (unspecified && !(keeps_nan && std::isnan(exact))) continue;
     const Allowance& allowance = allowances[detail::to_size(y.channel_of(i))];
-    if (allowance.permits(exact, stored[detail::to_size(i)]) || ++wrong > 6) continue;
+    const bool local =
+        options.magnitudes.empty() || Allowance::of_window(y.type(), options.magnitudes[detail::to_size(i)])
+                                          .permits(exact, stored[detail::to_size(i)]);
+    if ((local && allowance.permits(exact, stored[detail::to_size(i)])) || ++wrong > 6) continue;
     lines += text("\n  ", detail::reference::index_of(y.shape(), i), " holds ", stored[detail::to_size(i)],
                   ", expected ", allowance.rounded(exact), " for the real value ", exact);
     if (inputs[0].shape() == y.shape())
       lines += text("; input 0 holds ", inputs[0].stored()[detail::to_size(i)]);
   }
   return wrong == 0 ? "" : text(wrong, " of ", y.size(), " elements are wrong") + lines;
+}
+
+/// The bits of a NaN and the sign of a zero are not specified.
+bool same_numbers(const Sample& a, const Sample& b) {
+  if (!is_float(a.type())) return a.bytes() == b.bytes();
+  return std::ranges::equal(a.stored(), b.stored(),
+                            [](double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); });
 }
 
 std::vector<Conditions> all_conditions(const Subject& subject, const Inputs& inputs, const Sample& y,
@@ -152,7 +149,8 @@ std::string Trial::examine(const Subject& subject, const Inputs& inputs, const O
     }
     if (fault.empty() && outcome.result && !(result.present() && result.bytes() == outcome.y.bytes())) {
       fault = deviation(subject, inputs, options, expected, outcome.y);
-      if (fault.empty() && result.present() && promises_same_bits(subject, y.type())) {
+      if (fault.empty() && result.present() && has_fixed_order(subject, y.type()) &&
+          !same_numbers(result, outcome.y)) {
         fault = "the bits differ from those of the dense run";
       }
     }

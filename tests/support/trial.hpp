@@ -11,9 +11,9 @@ struct Options {
   /// The output's quantisation. By default it is chosen to fit the exact result.
   std::optional<Quantization> output = {};
 
-  /// An index of the output's axis 0 whose inputs hold NaN or an infinity. Where the exact result is NaN it
-  /// must be NaN if no input is infinite; the rest of that batch item is unspecified.
-  Index spoiled_item = -1;
+  /// For a float weighted sum, if not empty: the sum of the magnitudes of each output's products and bias, to
+  /// which that output is held as well.
+  std::vector<double> magnitudes = {};
 
   /// Checks only the dense arrangement, for sweeps over values rather than over shapes.
   bool dense_only = false;

@@ -1,0 +1,210 @@
+"""The guards that check_guards.py removes, one at a time."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Guard:
+    name: str
+    file: str
+    code: str  # as the file has it, with the guarding expression between « and »
+    without: str  # what takes that expression's place
+    test: str  # how the test's name starts
+    needs_byte_tiles: bool = False  # then it runs under qemu as a Cortex-A76
+
+
+FILTER = "kernels/filter.hpp"
+WINOGRAD = "kernels/winograd.hpp"
+SQUARES = "kernels/winograd_guard.hpp"
+FULL_RANGE = "full-range sums pass 32 bits"
+LARGE_BIAS = "a bias at the end of its range"
+OUTLIER = "a huge\\, infinite or NaN input"
+FLAT = "equal windows in a flat image"
+TINY_TERMS = "terms that are each too small"
+SCALES = "Winograd's guard holds at any scale"
+
+INTEGERS = [
+    Guard("products beyond 32 bits", FILTER, "«headroom * reach» +", "0.0", FULL_RANGE),
+    Guard(
+        "a bias beyond 32 bits",
+        FILTER,
+        "«std::abs(static_cast<double>(bias_at<Index>(o)))»",
+        "0.0",
+        LARGE_BIAS,
+    ),
+    Guard(
+        "scaled sums beyond 32 bits",
+        FILTER,
+        "«std::max<double>(multiplier(o), 1)»",
+        "1.0",
+        "weighted sums saturate or vanish",
+    ),
+    Guard(
+        "a bias beyond 64 bits",
+        FILTER,
+        "«std::clamp(source.bias_at<Index>(o), -limit, limit)»",
+        "source.bias_at<Index>(o)",
+        LARGE_BIAS,
+    ),
+    Guard(
+        "the sum of a channel's weights",
+        FILTER,
+        "«std::min(count, at + (1 << 20))»",
+        "count",
+        "a zero point is taken out",
+    ),
+    Guard(
+        "parts of a wide sum",
+        "kernels/conv.hpp",
+        "of_limb, «filter_.safe_words»",
+        "Index{1} << 40",
+        FULL_RANGE,
+    ),
+    Guard(
+        "16-bit weights in one part",
+        "kernels/conv.hpp",
+        "«job.tap_count * job.words <= filter_.safe_words»",
+        "true",
+        FULL_RANGE,
+    ),
+    Guard(
+        "wide sums in sliding windows",
+        "kernels/sliding.hpp",
+        "(«!filter.wide || filter.limbs == 2»)",
+        "true",
+        LARGE_BIAS,
+    ),
+    Guard(
+        "Winograd's fourfold sums",
+        "ops/conv2d.hpp",
+        "«!source.wide(4)»",
+        "!source.wide()",
+        "Winograd's method takes full-range",
+    ),
+    Guard("wide sums in byte tiles", "kernels/engine.hpp", "&& «!wide»", "true", FULL_RANGE, True),
+    Guard(
+        "merged pixels in byte tiles",
+        "kernels/folded_conv.hpp",
+        "«source.wide(longer)»",
+        "false",
+        "merged pixels on either side",
+        True,
+    ),
+    Guard(
+        "add in fixed point",
+        "ops/arithmetic.hpp",
+        "«!fits_fixed_point(std::abs(gain_a) + std::abs(gain_b), 0)»",
+        "false",
+        "large terms that nearly cancel",
+    ),
+    Guard(
+        "add in doubles",
+        "ops/arithmetic.hpp",
+        "«kernels.exact_sum != nullptr»",
+        "false",
+        "large terms that nearly cancel",
+    ),
+    Guard(
+        "norms in fixed point",
+        "kernels/affine.hpp",
+        "«fits_fixed_point(gains_[c], shifts_[c] - product(c))»",
+        "true",
+        "batch_norm saturates",
+    ),
+    Guard(
+        "16-bit sums of a small pool",
+        "ops/pool2d.hpp",
+        "«v.kernel * h.kernel <= 256»",
+        "true",
+        "pool2d of windows that share",
+    ),
+    Guard(
+        "16-bit sums of a large pool",
+        "ops/pool2d.hpp",
+        "«std::max(params.window.height, params.window.width) > 128»",
+        "false",
+        "long sums neither wrap",
+    ),
+    Guard(
+        "16-bit sums of a reduction",
+        "kernels/reduce.hpp",
+        "? «piece_blocks»\n",
+        "Index{1} << 40",
+        "long sums neither wrap",
+    ),
+    Guard(
+        "steps of a resize beyond 32 bits",
+        "kernels/resample.hpp",
+        "«inputs.ratio_ <= 32»",
+        "true",
+        "resize saturates",
+    ),
+]
+
+FLOATS = [
+    Guard("blocks of depth", FILTER, "= «block_words_for(depth)»", "0", TINY_TERMS),
+    Guard("parts of depth", FILTER, "«depth > deepest_part(tiles)»", "false", TINY_TERMS),
+    Guard(
+        "blocks of merged pixels",
+        "kernels/folded_conv.hpp",
+        ": «block_words(job, shape[2])»",
+        "filter_.block_words",
+        FLAT,
+    ),
+    Guard("zeros that merge", "kernels/conv.hpp", "«!std::isfinite(witness[0])»", "false", OUTLIER),
+    Guard(
+        "weights times padding",
+        "kernels/conv.hpp",
+        "«filter_.non_finite» ||",
+        "false",
+        "a weight that is not finite",
+    ),
+    Guard(
+        "Winograd's blocks",
+        WINOGRAD,
+        "«block_words_for(filter.inputs, roundings)»",
+        "0",
+        "Winograd's method stays accurate",
+    ),
+    Guard(
+        "Winograd's largest weight",
+        WINOGRAD,
+        "«filter.largest_weight() <= largest_winograd_weight»",
+        "true",
+        "Winograd's transforms overflow",
+    ),
+    Guard("Winograd's quick test", WINOGRAD, "«witnesses_are_strong(margins)»", "true", OUTLIER),
+    Guard("Winograd's flat squares", WINOGRAD, "flat = «padded»", "false", FLAT),
+    Guard("Winograd's spare inputs", WINOGRAD, "if («staged») fill_spare", "false", FLAT),
+    Guard(
+        "Winograd's weak windows", SQUARES, "«!suffices(window)»", "false", "positive terms give no negative"
+    ),
+    Guard(
+        "Winograd's strongest pixel",
+        SQUARES,
+        "«suffices(all - strongest)»",
+        "true",
+        "Winograd's guard sees every",
+    ),
+    Guard(
+        "Winograd's largest energy", SQUARES, "«total <= FLT_MAX»", "true", "Winograd's transforms overflow"
+    ),
+    Guard("Winograd's least energy", SQUARES, "«total >= least_energy»", "true", SCALES),
+    Guard("Winograd's importance", SQUARES, "«group[c] /= overall»", "group[c] = 1", SCALES),
+    Guard(
+        "blends that are not finite",
+        "kernels/resample.hpp",
+        "«std::isfinite(load_float(output, y.size))»",
+        "true",
+        "pool2d and resize of NaN",
+    ),
+    Guard(
+        "pieces of lrn's window",
+        "ops/lrn.hpp",
+        "Index lrn_piece = «64»",
+        "Index{1} << 40",
+        "lrn over a long window",
+    ),
+]
+
+GUARDS = INTEGERS + FLOATS
