@@ -24,7 +24,7 @@ foreach(list semicolons tabs)
   nnkern_add_command_test(bench-${list} 0 "\"halved, once\",float32" nnkern-bench --quick --csv
                           --layers ${lists}/${list}.csv)
 endforeach()
-nnkern_add_command_test(bench-misspelt 2 "line 1: .* column \"strides\", which is none of" nnkern-bench
+nnkern_add_command_test(bench-misspelt 2 "line 2: the unknown column \"strides\" .* stride," nnkern-bench
                         --layers ${lists}/misspelt.csv)
 nnkern_add_command_test(bench-bad-number 2 "line 3: c_in is \"many\"" nnkern-bench --layers ${lists}/bad.csv)
 nnkern_add_command_test(bench-too-large 2 "layer vast: .* over the limit" nnkern-bench

@@ -75,38 +75,49 @@ std::string lower_case(std::string text) {
   return text;
 }
 
-/// The columns' names, in lower case. A column that is not known might be a misspelt one, whose default would
-/// then make another layer.
+bool is_known(std::string_view name) {
+  return name == "name" || name == "op" || name == "from" ||
+         std::ranges::count(number_columns, name, &NumberColumn::name) > 0;
+}
+
+/// The columns' names, in lower case.
 Record to_header(const Record& cells) {
-  std::vector<std::string_view> known{"name", "op"};
-  for (const NumberColumn& column : number_columns) known.push_back(column.name);
-  known.emplace_back("from");
   Record header;
   for (const std::string& cell : cells) {
     const std::string name = lower_case(cell);
-    if (!name.empty() && std::ranges::count(known, name) == 0)
-      throw BadInput(fmt::format("the header has the column \"{:.40}\", which is none of {}", cell,
-                                 fmt::join(known, ", ")));
-    if (!name.empty() && std::ranges::count(header, name) > 0)
+    if (is_known(name) && std::ranges::count(header, name) > 0)
       throw BadInput(fmt::format("the header has the column \"{}\" twice", name));
     header.push_back(name);
   }
   for (const char* column : {"name", "op", "c_in"}) {
     if (std::ranges::count(header, column) == 0)
-      throw BadInput(fmt::format("the header has no column \"{}\"; --list shows the format", column));
+      throw BadInput(fmt::format("the header has no column \"{}\", but \"{:.200}\"; --list shows the format",
+                                 column, fmt::format("{}", fmt::join(cells, "\", \""))));
   }
   return header;
+}
+
+/// Other columns may hold remarks. But a number in one may be meant for a column that the header lacks, whose
+/// default would then make another layer.
+void check_for_misspelling(const Record& header, const Record& cells) {
+  std::vector<std::string_view> missing;
+  for (const NumberColumn& column : number_columns) {
+    if (std::ranges::count(header, column.name) == 0) missing.push_back(column.name);
+  }
+  // A data frame saves its row numbers in a first column without a name.
+  for (std::size_t at = header[0].empty() ? 1 : 0; at < cells.size() && !missing.empty(); ++at) {
+    if (is_known(header[at]) || cells[at].find_first_of("0123456789") == std::string::npos) continue;
+    throw BadInput(fmt::format(
+        "the unknown column \"{:.40}\" holds \"{:.40}\": if it is none of {}, remove it or call it \"from\"",
+        header[at], cells[at], fmt::join(missing, ", ")));
+  }
 }
 
 Layer to_layer(const Record& header, const Record& cells) {
   if (cells.size() > header.size()) {
     throw BadInput(fmt::format("{} cells, but the header has {}", cells.size(), header.size()));
   }
-  // A data frame saves its row numbers in a first column without a name.
-  for (std::size_t at = 1; at < cells.size(); ++at) {
-    if (header[at].empty() && !cells[at].empty())
-      throw BadInput(fmt::format("column {} holds \"{:.40}\", but has no name", at + 1, cells[at]));
-  }
+  check_for_misspelling(header, cells);
   const auto cell = [&](std::string_view column) {
     const auto at = detail::to_size(std::find(header.begin(), header.end(), column) - header.begin());
     return at < cells.size() ? cells[at] : std::string();

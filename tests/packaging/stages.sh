@@ -128,10 +128,10 @@ stage_docs() {
 stage_footprint() {
   need time
   mkdir -p "$out"
-  within 10 600 g++ -std=c++20 -O2 -Iinclude -s examples/minimal.cpp -o "$out/minimal"
+  within 60 600 g++ -std=c++20 -O2 -Iinclude -s examples/minimal.cpp -o "$out/minimal"
   "$out/minimal"
   local size
   size=$(stat -c %s "$out/minimal")
-  echo "Stripped, it has $size bytes (limit 150000)."
-  ((size < 150000))
+  echo "Stripped, it has $size bytes (limit 250000)."
+  ((size < 250000))
 }

@@ -63,7 +63,9 @@ void cover_with_tiles(const Tiles& tiles, Index pixels, Index channels, bool com
   }
   if constexpr (broad_height > 0) {
     if (tiles.broad != nullptr && halves % 2 != 0 && panels > 0 && !ragged) {
-      const Span rest{pixels - pixels % broad_height, pixels % broad_height};
+      constexpr Index tall =
+          std::max(broad_height, 1);  // g++ warns of a division by zero even where it is discarded
+      const Span rest{pixels - pixels % tall, pixels % tall};
       if (rest.first > 0) call(tiles.broad, Span{0, rest.first}, Span{panels - 1, 1});
       cover_pixels(tiles, true, rest, {panels, 1}, call);
       cover_pixels(tiles, false, rest, {panels - 1, 1}, call);
