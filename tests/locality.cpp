@@ -12,6 +12,7 @@ using namespace nnkern::test;
 /// Every algorithm, in each form that has code of its own.
 std::vector<Convolution> all_algorithms() {
   using enum detail::ConvAlgorithm;
+  const Algorithm of_merged_groups = subject::panel_channels() >= 16 ? Winograd : Direct;
   return {
       {Winograd, {1, 16, 11, 13}, 16, 3, {.padding = 1}},
       {Winograd, {2, 9, 12, 15}, 70, 3},
@@ -19,7 +20,7 @@ std::vector<Convolution> all_algorithms() {
       {Winograd, {1, 8, 9, 11}, 8, 5},
       {Winograd, {1, 16, 13, 19}, 8, 3, {.dilation = {2, 3}, .padding = {2, 0, 1, 3}}},
       {Winograd, {1, 24, 9, 10}, 27, 3, {.padding = 1, .groups = 3}},
-      {Winograd, {1, 32, 9, 10}, 16, 3, {.padding = 1, .groups = 4}},  // groups that merge
+      {of_merged_groups, {1, 32, 9, 10}, 16, 3, {.padding = 1, .groups = 4}},  // groups that merge
       {MergedPixels, {1, 3, 5, 69}, 2, 3, {.padding = 1}},
       {MergedPixels, {1, 32, 7, 73}, 1, 5},                   // in blocks of a row
       {MergedPixels, {1, 120, 3, 67}, 1, 3, {.padding = 1}},  // in blocks of a pixel

@@ -56,7 +56,7 @@ NNKERN_IMAGE_TEST(ValueTypes, "Winograd's method", "[conv2d][winograd]") {
   winograd({1, 160, 5, 6}, 18, 3, {.padding = 1, .groups = 2});
   for (const Index width : {8, 16, 32})
     winograd({1, 5 * width, 6, 7}, 5 * width, 3, {.padding = 1, .groups = 5});
-  winograd({1, 64, 6, 7}, 32, 3, {.padding = 1, .groups = 8});
+  if (subject::panel_channels() >= 16) winograd({1, 64, 6, 7}, 32, 3, {.padding = 1, .groups = 8});
   winograd({1, 24, 13, 14}, 20, 3, {.dilation = 2, .padding = 2});
   winograd({1, 32, 9, 17}, 32, 3, {.dilation = {2, 3}, .padding = {0, 1, 3, 2}});
   winograd({1, 16, 3, 5}, 16, 3, {.dilation = 4, .padding = 4});

@@ -61,6 +61,9 @@ namespace subject {
 /// `nnkern::isa()` of the kernels under test.
 const char* isa();
 
+/// The output channels of a tile. Narrow groups merge until they fill half of that.
+Index panel_channels();
+
 /// The sum that packing takes of a channel's weights.
 Index sum_of_bytes(std::span<const std::byte> bytes);
 

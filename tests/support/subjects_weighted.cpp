@@ -92,6 +92,8 @@ std::string describe_window(const Params& p) {
 
 const char* isa() { return nnkern::isa(); }
 
+Index panel_channels() { return detail::nr; }
+
 Index sum_of_bytes(std::span<const std::byte> bytes) {
   return detail::sum_of_bytes(bytes.data(), std::ssize(bytes), 0);
 }
