@@ -31,12 +31,16 @@ Position number(std::string_view bytes, Position at, std::size_t size, bool big_
 /// Up to the pixels, a JPEG file is a list of segments: 0xFF, a marker, and a length that counts itself.
 std::string_view exif_of_jpeg(std::string_view file) {
   constexpr std::string_view name("Exif\0\0", 6);
-  for (Position at = 2; number(file, at, 1) == 0xFF;) {
+  for (Position at = 2; at < file.size();) {
     const Position marker = number(file, at + 1, 1);
+    if (number(file, at, 1) != 0xFF || marker == 0xFF) {  // decoders pass over stray bytes before a marker
+      ++at;
+      continue;
+    }
     if (marker == 0xDA) break;
     const std::string_view segment = part(part(file, at + 2, number(file, at + 2, 2)), 2, file.size());
     if (marker == 0xE1 && segment.starts_with(name)) return segment.substr(name.size());
-    at += marker == 0xFF ? 1 : 4 + segment.size();  // more 0xFF may fill the gap before a marker
+    at += 4 + segment.size();
   }
   return {};
 }

@@ -11,8 +11,8 @@ namespace {
 
 constexpr const char* footer =
     R"(A .npy file has its input's shape and stored type. A photo (JPEG, PNG or BMP) is
-turned upright, cropped about its centre and resized. Its bytes fill the range of an
-8-bit input. Other inputs follow the model's metadata, or else need --pixel-range.
+turned upright, cropped about its centre and resized. Its pixels follow the model's
+metadata. Without that, its bytes fill an 8-bit input, and others need --pixel-range.
 Extents that the model leaves open are taken from the files.
 
 Limits: {} MiB a file, {} MiB a tensor, {} MiB of constants, {} MiB for a run,

@@ -88,7 +88,8 @@ Values compare(const Operation& op) {
 Values prelu(const Operation& op) { return {op.graph.prelu(op.real(0), op.real(1), {}, op.result())}; }
 
 Values convert(const Operation& op) {
-  const Value x = op.input(0);
+  const Value zeros = op.code == schema::Code::DEQUANTIZE ? op.pruned(0) : Value();
+  const Value x = zeros.present() ? zeros : op.input(0);
   const auto convertible = [](DataType type) { return is_float(type) || is_quantized(type); };
   if (!convertible(x.type()) || !convertible(op.output().type)) {
     op.unsupported(fmt::format("from {} to {}", x.type(), op.output().type));

@@ -1,6 +1,4 @@
 // Convolutions and matrix products.
-#include <cfloat>
-
 #include "operation.hpp"
 
 namespace nnkern::tflite {
@@ -13,13 +11,8 @@ Size2d size_of(const Shape& image) { return {image[1], image[2]}; }
 Value coefficients(const Operation& op, std::size_t i, const Value& x) {
   if (!op.slot(i).fixed) op.unsupported("whose weights or bias are not constant");
   const TensorEntry& tensor = op.slot(i).tensor;
-  if (tensor.zero_scale && tensor.data != nullptr && element_size(tensor.type) == 1) {
-    // The only channel was pruned: zeros, at a scale at which no bias counts.
-    static constexpr std::int8_t zero = 0;
-    const Strides none(std::vector<Index>(static_cast<std::size_t>(tensor.shape.size())));
-    const Value zeros = op.graph.constant({QSymm8, &zero, tensor.shape, none, {FLT_MIN}});
+  if (const Value zeros = op.pruned(i); zeros.present())
     return is_float(x.type()) ? converted(op, zeros, x.type(), op.named()) : zeros;
-  }
   if (tensor.type == QAsymmS8 && tensor.quantization.zero_point == 0 && tensor.data != nullptr &&
       !is_float(x.type())) {
     return op.graph.borrowed_constant({QSymm8, tensor.data, tensor.shape, tensor.quantization});

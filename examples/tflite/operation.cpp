@@ -1,5 +1,7 @@
 #include "operation.hpp"
 
+#include <cfloat>
+
 namespace nnkern::tflite {
 
 const Slot& Operation::slot(std::size_t i) const {
@@ -25,6 +27,14 @@ Value Operation::image(std::size_t i) const {
   if (value.shape().size() != 4)
     malformed(fmt::format("input {} has shape {}, expected rank 4", i, value.shape()));
   return value;
+}
+
+Value Operation::pruned(std::size_t i) const {
+  static constexpr std::int8_t zero = 0;
+  const TensorEntry& tensor = slot(i).tensor;
+  if (!tensor.zero_scale || tensor.data == nullptr || element_size(tensor.type) != 1) return {};
+  const Strides none(std::vector<Index>(static_cast<std::size_t>(tensor.shape.size())));
+  return graph.constant({QSymm8, &zero, tensor.shape, none, {FLT_MIN}});
 }
 
 std::vector<Index> Operation::integers(std::size_t i, const char* what, std::size_t most) const {

@@ -38,6 +38,9 @@ class Operation {
   Value real(std::size_t i) const;
   /// One of rank 4.
   Value image(std::size_t i) const;
+  /// For 8-bit constants whose one scale is 0, as pruning leaves it: zeros, at a scale at which no bias
+  /// counts. Otherwise an absent value.
+  Value pruned(std::size_t i) const;
   /// A constant list of at most `most` integers, each brought within 32 bits. `what` names it in errors.
   std::vector<Index> integers(std::size_t i, const char* what, std::size_t most = max_rank) const;
   /// The same with exactly `count`.

@@ -41,32 +41,32 @@ struct StoredPhoto {
 struct Stream {
   std::string_view rest;
   bool overrun = false;
-
-  static constexpr stbi_io_callbacks callbacks{
-      .read =
-          [](void* self, char* to, int size) {
-            Stream& stream = *static_cast<Stream*>(self);
-            stream.overrun = stream.overrun || stream.rest.empty();
-            const std::size_t count = stream.rest.copy(to, static_cast<std::size_t>(size));
-            stream.rest.remove_prefix(count);
-            return static_cast<int>(count);
-          },
-      .skip =
-          [](void* self, int count) {
-            std::string_view& bytes = static_cast<Stream*>(self)->rest;
-            bytes.remove_prefix(std::min(static_cast<std::size_t>(count), bytes.size()));
-          },
-      .eof = [](void* self) { return static_cast<int>(static_cast<Stream*>(self)->rest.empty()); }};
 };
+
+int read_stream(void* stream, char* to, int size) {
+  auto& [rest, overrun] = *static_cast<Stream*>(stream);
+  overrun = overrun || rest.empty();
+  const std::size_t count = rest.copy(to, static_cast<std::size_t>(size));
+  rest.remove_prefix(count);
+  return static_cast<int>(count);
+}
+
+void skip_in_stream(void* stream, int count) {
+  std::string_view& rest = static_cast<Stream*>(stream)->rest;
+  rest.remove_prefix(std::min(static_cast<std::size_t>(count), rest.size()));
+}
+
+int stream_has_ended(void* stream) { return static_cast<Stream*>(stream)->rest.empty() ? 1 : 0; }
 
 using Pixels = std::unique_ptr<stbi_uc, void (*)(void*)>;
 
 Pixels decode(std::string_view file, const StoredPhoto& stored, int channels) {
   Stream stream{file};
+  const stbi_io_callbacks callbacks{read_stream, skip_in_stream, stream_has_ended};
   int width = 0;
   int height = 0;
   errno = 0;
-  Pixels pixels(stbi_load_from_callbacks(&Stream::callbacks, &stream, &width, &height, nullptr, channels),
+  Pixels pixels(stbi_load_from_callbacks(&callbacks, &stream, &width, &height, nullptr, channels),
                 stbi_image_free);
   if (!pixels && errno == ENOMEM)
     throw BadInput("there is not enough memory to decode the photo's {} x {} pixels", stored.width,
@@ -102,7 +102,8 @@ std::vector<stbi_uc> resized_centre(std::string_view file, const StoredPhoto& st
 
 Shape photo_shape(std::string_view file, Shape input) {
   const StoredPhoto stored(file);
-  if (input.size() != 4)
+  // With open channels and a few fixed rows, the model surely has its channels first.
+  if (input.size() != 4 || (input[3] < 0 && input[1] >= 0 && input[1] <= 4))
     throw BadInput("a photo needs an input of shape [1, H, W, 1 to 4], but the model takes {}", input);
   const Index height = stored.orientation.transposed ? stored.width : stored.height;
   const Index width = stored.orientation.transposed ? stored.height : stored.width;

@@ -40,13 +40,34 @@ std::map<std::size_t, Shape> shapes_from_files(const Request& request, const std
   return shapes;
 }
 
+/// For an 8-bit input and the ranges of its metadata. Usually the input's scale just undoes the
+/// normalisation.
+bool takes_bytes_as_they_are(const std::vector<PixelRange>& ranges, const AnyView& to) {
+  const Quantization& q = to.quantization();
+  if (q == Quantization{} || ranges == std::vector{PixelRange{0, 255}}) return true;
+  const int zero = q.zero_point + (to.type() == QAsymm8 ? 0 : 128);
+  bool undone = true;
+  for (const PixelRange& range : ranges) {
+    const double black = range.black / q.scale + zero;  // in bytes
+    const double white = range.white / q.scale + zero;
+    // Calibration may have clipped the ends of the range, but not by this much.
+    if (std::min(black, white) < -64 || std::max(black, white) > 255 + 64) {
+      throw BadInput(
+          "the metadata asks for pixels from {:g} to {:g}, which the input's scale of {:g} cannot hold: give "
+          "--pixel-range",
+          range.black, range.white, q.scale);
+    }
+    undone = undone && std::abs(black) <= 2 && std::abs(white - 255) <= 2;
+  }
+  return undone;
+}
+
 std::vector<PixelRange> ranges_for(const Request& request, const Model& model, std::size_t input,
                                    const AnyView& to) {
   if (request.pixel_range) return {*request.pixel_range};
   if (to.rank() != 4 || to.shape()[3] > 4) return {};  // no photo fits it
   std::vector<PixelRange> ranges = pixel_ranges(model, input, to.shape()[3]);
-  // An 8-bit input's scale undoes a normalisation, unless that differs from channel to channel.
-  if (element_size(to.type()) == 1 && ranges.size() == 1) ranges.clear();
+  if (element_size(to.type()) == 1 && takes_bytes_as_they_are(ranges, to)) ranges.clear();
   return ranges;
 }
 

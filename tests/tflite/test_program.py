@@ -138,7 +138,10 @@ class OrdinaryFiles(ProgramTest):
             ("float32", [], [1, 2, 5], [50], [], [1, 2, 5]),
             ("float32", [], [127.5], [127.5], ["--pixel-range", "0", "255"], [51, 102, 255]),
             ("int16", [0.01], [0], [255], [], [20, 40, 100]),
-            ("int8", [0.5], [127.5], [127.5], [], [-77, -26, 127]),
+            ("int8", [1 / 128], [127.5], [127.5], [], [-77, -26, 127]),
+            ("int8", [1 / 127], [0], [255], [], [25, 51, 127]),
+            ("uint8", [], [123, 117, 104], [58], [], [51, 102, 255]),
+            ("uint8", [1 / 255], [0], [1], [], [51, 102, 255]),
             ("int8", [0.5], [1, 2, 5], [50, 25, 50], [], [2, 8, 10]),
         ):
             edit = with_metadata(normalization(mean, deviation))
@@ -155,7 +158,10 @@ class OrdinaryFiles(ProgramTest):
             exif[0x010F], exif[0x0112] = "a maker", orientation
             for kind, options in ("JPEG", {"quality": 100, "subsampling": 0}), ("PNG", {}):
                 with self.subTest(orientation=orientation, kind=kind):
-                    path = self.write("photo", saved(photo, kind, exif=exif, **options))
+                    content = saved(photo, kind, exif=exif, **options)
+                    if kind == "JPEG" and orientation > 5:  # with stray bytes before the EXIF segment
+                        content = content.replace(b"\xff\xe1", b"\0\0\xff\xff\xe1", 1)
+                    path = self.write("photo", content)
                     upright = np.array(ImageOps.exif_transpose(Image.open(path)), int)
                     np.testing.assert_allclose(self.outputs(whole, path)[0][0], upright, atol=3)
                     centre = upright[1:8] if orientation > 4 else upright[:, 1:8]
@@ -238,6 +244,15 @@ class OrdinaryFiles(ProgramTest):
         self.assertEqual(
             self.outputs(self.write("m.tflite", model_file(operators)), x)[0].tolist(), [[-7, 19]]
         )
+
+    def test_weights_with_a_scale_of_zero_that_are_dequantised(self):
+        weights = tensor(1, 2)
+        operators = [
+            Operator("DEQUANTIZE", [Tensor(np.array([[4, 5]], np.int8), True, [0])], [weights]),
+            Operator("FULLY_CONNECTED", [tensor(1, 2), weights], [tensor(1, 1)]),
+        ]
+        x = self.write("x.npy", np.array([[2, 8]], np.float32))
+        self.assertEqual(self.outputs(self.write("m.tflite", model_file(operators)), x)[0].tolist(), [[0]])
 
     def test_channels_with_a_scale_of_zero(self):
         for scales, expected in ([0.5, 0, 1], [20, 0, 30]), ([0], [0]):
@@ -394,6 +409,11 @@ class BadInput(ProgramTest):
             model = self.write("m.tflite", identity(1, 2, 2, 3, edit=with_metadata(metadata)))
             self.refused(f"{pattern}.*--pixel-range", model, photo)
             self.outputs(model, self.x)
+        edit = with_metadata(normalization([127.5], [127.5]))
+        narrow = self.write("m.tflite", identity(1, 2, 2, 3, dtype="uint8", scale=[1 / 255], edit=edit))
+        self.refused("from -1 to 1, which .* cannot hold: give --pixel-range", narrow, photo)
+        planes = self.write("m.tflite", open_model(1, 3, -1, -1, dtype="uint8"))
+        self.refused(r"a photo needs .* \[1, 3, -1, -1\]", planes, photo)
 
     def test_arrays_for_open_extents(self):
         model = self.write("open.tflite", open_model(-1, 4))
