@@ -109,14 +109,74 @@ TEST_CASE("Winograd's guard holds at any scale of data, channel or group", "[con
   }
 
   // The first channels are so large that the outlier would not stand out, if their weights were not small.
-  const Sample x = with_outlier(plain, [](Index c) { return c < 8 ? 1e6 : 1; });
   const Sample weights = image_of(
-      trial, {16, 16, 3, 3}, [&](Index c, Index, Index) { return trial.real(-1, 1) * (c < 8 ? 1e-6 : 1); });
-  check_local(trial, plain, x, {weights});
+      trial, {16, 16, 3, 3}, [&](Index c, Index, Index) { return trial.real(-1, 1) * (c < 4 ? 1e-6 : 1); });
+  check_local(trial, plain, with_outlier(plain, [](Index c) { return c < 4 ? 1e6 : 1; }), {weights});
+
+  // The outlier's channel is nearly dead, but so is a whole output, to which it matters as much as any.
+  Sample uneven = weights;
+  for (Index i = 0; i < uneven.size(); ++i)
+    uneven.store(i, trial.real(0.1F, 1) * (i % 16 == 9 || i < 144 ? 1e-7 : 1));
+  check_local(trial, plain, with_outlier(plain, [](Index) { return 1; }), {uneven});
+
+  const Sample x = with_outlier(plain, [](Index c) { return c < 8 ? 1e6 : 1; });
   for (const Index outputs : {8, 16}) {
     const Convolution grouped{Algorithm::Winograd, plain.x, 2 * outputs, 3, {.groups = 2}};
     check_local(trial, grouped, x, {filters_for(trial, grouped, x).values});
   }
+}
+
+TEST_CASE("an output that reads few of the inputs is held to those", "[conv2d][winograd][locality]") {
+  Trial trial(Float32, NHWC, 1);
+  const Subject fastest = subject::conv2d({}, Form::Prepared);
+  const auto check = [&](const Sample& x, const auto& weight_of) {
+    Sample weights(Float32, {16, 3, 3, 16});
+    for (Index i = 0; i < weights.size(); ++i) weights.store(i, weight_of(i / 144, i / 16 % 9, i % 16));
+    trial.check(fastest, {x, Weights{weights}}, within_own_window(trial, fastest, x, {weights}));
+  };
+  // A filter for each channel. One large channel would hide another's outlier.
+  const Sample hidden = image_of(trial, {1, 16, 18, 18}, [](Index c, Index row, Index column) {
+    return c == 0 ? 1e6 : c == 3 && row == 5 && column == 5 ? 1e7 : 1;
+  });
+  check(hidden, [](Index output, Index tap, Index input) { return output != input ? 0 : tap == 4 ? -7 : 1; });
+  // A pointwise layer, spelt as a 3x3 one, on pixels of which half are zero.
+  const Sample patchy = image_of(trial, {1, 16, 18, 18}, [&](Index, Index row, Index column) {
+    return (row + column) % 2 == 0 ? 0 : trial.real(0, 1);
+  });
+  check(patchy, [&](Index, Index tap, Index) { return tap == 4 ? trial.real(0.5F, 1) : 0; });
+}
+
+TEST_CASE("a flat image stays flat at any level", "[conv2d][winograd][locality]") {
+  Trial trial(Float32, NHWC, 1);
+  const Convolution layer{Algorithm::Winograd, {1, 8, 7, 7}, 8};
+  const Weights weights{filters_for(trial, layer, trial.image(layer.x)).values};
+  for (double level = 1e-16; level<1e22; level *= level> 1e-11 && level < 1e14 ? 100 : 1.2) {
+    const Sample x = image_of(trial, layer.x, [&](Index, Index, Index) { return level; });
+    const std::vector<double> y = trial.run(subject_of(layer), {x, weights}).y.stored();
+    CAPTURE(level);
+    REQUIRE(std::equal(y.begin() + 8, y.end(), y.begin()));
+  }
+}
+
+TEST_CASE("a sum that overflows beside merged groups is the same on any number of threads",
+          "[conv2d][locality]") {
+  Trial trial(Float32, NHWC, 1);
+  const Convolution layer{Algorithm::Direct, {1, 80, 14, 14}, 4, 3, {.groups = 2}};
+  const Sample x = image_of(trial, layer.x, [](Index c, Index row, Index column) {
+    return c == 0 && row == column && row % 2 == 0 && row < 3 ? 3e38
+           : c == 5 && row == 8 && column == 13               ? infinity
+                                                              : 1;
+  });
+  Sample weights(Float32, {4, 3, 3, 40});
+  weights.fill(0.001);
+  weights.store(360, 4);
+  weights.store(360 + 320, -4);
+  BackwardExecutor three(3);
+  const auto second_output = [&](Executor* executor) {
+    return text(
+        trial.run(subject_of(layer), {x, Weights{weights}}, {}, {.executor = executor}).y.stored()[1]);
+  };
+  CHECK(second_output(nullptr) == second_output(&three));
 }
 
 TEST_CASE("Winograd's transforms overflow nothing that the plain sum would hold",

@@ -151,7 +151,7 @@ FLOATS = [
         "filter_.block_words",
         FLAT,
     ),
-    Guard("zeros that merge", "kernels/conv.hpp", "«!std::isfinite(witness[0])»", "false", OUTLIER),
+    Guard("zeros that merge", "kernels/conv.hpp", "«!all_finite(checksum)»", "false", OUTLIER),
     Guard(
         "weights times padding",
         "kernels/conv.hpp",
@@ -168,7 +168,7 @@ FLOATS = [
     ),
     Guard(
         "Winograd's largest weight",
-        WINOGRAD,
+        SQUARES,
         "«filter.largest_weight() <= largest_winograd_weight»",
         "true",
         "Winograd's transforms overflow",
@@ -187,10 +187,28 @@ FLOATS = [
         "Winograd's guard sees every",
     ),
     Guard(
-        "Winograd's largest energy", SQUARES, "«total <= FLT_MAX»", "true", "Winograd's transforms overflow"
+        "Winograd's largest energy",
+        SQUARES,
+        "«peak <= most_energy»",
+        "true",
+        "Winograd's transforms overflow",
     ),
-    Guard("Winograd's least energy", SQUARES, "«total >= least_energy»", "true", SCALES),
-    Guard("Winograd's importance", SQUARES, "«group[c] /= overall»", "group[c] = 1", SCALES),
+    Guard("Winograd's least energy", SQUARES, "«peak >= least_energy / 2»", "true", SCALES),
+    Guard(
+        "Winograd's selective outputs",
+        SQUARES,
+        "(«read * 2 <= static_cast<std::int32_t>(own_inputs)»)",
+        "I32{}",
+        "an output that reads few",
+    ),
+    Guard(
+        "Winograd's weights of one sign",
+        SQUARES,
+        "(«one_sign & has_gaps»)",
+        "I32{}",
+        "an output that reads few",
+    ),
+    Guard("Winograd's importance", SQUARES, "«first_lane(share)»", "1.0F", SCALES),
     Guard(
         "blends that are not finite",
         "kernels/resample.hpp",

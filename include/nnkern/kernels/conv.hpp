@@ -149,7 +149,7 @@ class ConvWorker {
     const Index pixels = rows.count() * columns.count();
     const Index line = y.row_stride == columns.count() * y.pixel_stride ? pixels : columns.count();
     const bool widen = filter_.compact && pixels > most_compact_pixels;
-    alignas(alignment) std::array<float, nr / tile_vectors> witness{};
+    alignas(alignment) Checksum checksum{};
     for (Index first = channels.begin; first < channels.end; first += plan_.channel_block) {
       Part part{.channel = group_ * filter_.outputs + first,
                 .channels = std::min(plan_.channel_block, channels.end - first),
@@ -180,7 +180,7 @@ class ConvWorker {
                   {filter_.output.lower, filter_.output.upper},
                   filter_.limb_format[0].zero};
       job.block_words = filter_.block_words;
-      if (filter_.has_merging_zeros) job.witness = reinterpret_cast<Byte*>(witness.data());
+      if (filter_.has_merging_zeros) job.checksum = reinterpret_cast<Byte*>(checksum.data());
       const bool contiguous = y.channel_stride == y.size && job_.fold == 1;
       const bool in_place =
           engine_.encode == nullptr && contiguous && part.padded == part.channels && !filter_.in_doubles;
@@ -208,8 +208,8 @@ class ConvWorker {
         } else {
           multiply(tiles_, job, part.channels, part.compact);
         }
-        if (filter_.non_finite || !std::isfinite(witness[0])) [[unlikely]] {
-          witness[0] = 0;
+        if (filter_.non_finite || (job.checksum != nullptr && !all_finite(checksum))) [[unlikely]] {
+          checksum = {};
           replace_stray_nans(
               job_,
               {n, rows.begin, rows.count(), columns.begin, columns.count(), part.channel, part.channels},

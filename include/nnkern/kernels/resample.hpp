@@ -121,7 +121,7 @@ NNKERN_KERNEL inline void pick_sections(const ResampleTile& tile, const ConstIma
 /// The kernels blend as `a + (b - a) * weight`, which keeps a flat image flat to the last bit. But that makes
 /// NaN of an infinite a, and overflows between huge values of either sign. So they show this class each `b -
 /// a`, and if one was not finite, it blends the outputs that are not finite again.
-class BlendWitness {
+class BlendRepair {
  public:
   NNKERN_INLINE void see(const Block& rise) {
     unroll<2>([&](int i) NNKERN_LAMBDA { seen_[i] = multiply_add(rise[2 * i], rise[2 * i + 1], seen_[i]); });
@@ -168,7 +168,7 @@ NNKERN_KERNEL void blend_pixels(const ResampleTile& tile, const ConstImage& x, c
   const ResampleTile t = tile;
   const Reader<S> read;
   const Writer<S> write;
-  BlendWitness witness;
+  BlendRepair repair;
   const Index row_stride = y.row_stride;
   for (Index r = 0, count = 0; r < t.row_count; r += count) {
     const Sample1d* const rows = t.rows + r;
@@ -187,7 +187,7 @@ NNKERN_KERNEL void blend_pixels(const ResampleTile& tile, const ConstImage& x, c
         };
         const Block top = make_block([&](int i) NNKERN_LAMBDA { return blend(at, i); });
         const Block rise = make_block([&](int i) NNKERN_LAMBDA { return blend(at + down, i) - top[i]; });
-        witness.see(rise);
+        repair.see(rise);
         Byte* target = pixel + at;
         for (Index k = 0; k < count; ++k, target += row_stride) {
           write(target, make_block([&](int i) NNKERN_LAMBDA {
@@ -197,7 +197,7 @@ NNKERN_KERNEL void blend_pixels(const ResampleTile& tile, const ConstImage& x, c
       });
     }
   }
-  witness.settle(tile, x, from, y, to);
+  repair.settle(tile, x, from, y, to);
 }
 
 template <Storage S, bool Blends>
@@ -220,7 +220,7 @@ class Resampler {
     float* lower = t.stretched[1];
     std::array<Index, 2> held{-1, -1};
     constexpr bool watched = Blends && !in_steps(S);
-    [[maybe_unused]] BlendWitness witness;
+    [[maybe_unused]] BlendRepair repair;
     [[maybe_unused]] Byte* const corner = to;
     for (Index r = 0, count = 0; r < t.row_count; r += count, to += count * row_stride) {
       const Sample1d* const rows = t.rows + r;
@@ -239,7 +239,7 @@ class Resampler {
         const Block a = make_block([&](int i) NNKERN_LAMBDA { return load<F32>(upper + at + i * lanes); });
         const Block rise =
             make_block([&](int i) NNKERN_LAMBDA { return load<F32>(other + at + i * lanes) - a[i]; });
-        if constexpr (watched) witness.see(rise);
+        if constexpr (watched) repair.see(rise);
         Byte* target = first + at * size_of(S);
         for (Index k = 0; k < count; ++k, target += row_stride) {
           const F32 weight(rows[k].weight);
@@ -260,7 +260,7 @@ class Resampler {
       copy_grid({to, y.pixel_stride, y.channel_stride}, {t.raw, t.depth * y.size, y.size}, t.column_count,
                 t.depth, y.size);
     }
-    if constexpr (watched) witness.settle(t, x, from, y, corner);
+    if constexpr (watched) repair.settle(t, x, from, y, corner);
   }
 
  private:

@@ -3,13 +3,20 @@
 // To fill their vectors, the tiles compute products that are no part of the convolution: inputs times the
 // zero weights that merge narrow groups or neighbouring pixels, and weights times the zeros of the padding.
 // Those change nothing, unless the other factor is not finite. Then they leave a NaN, which no clamp removes.
-// So if the weights are not all finite, or tiles with such zeros report an input that is not, each NaN among
+// So if the weights are not all finite, or tiles with such zeros report a sum that is not, each NaN among
 // the sums is summed again from its own products.
 #pragma once
 
 #include "nnkern/kernels/conv_job.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Room for `TileJob::checksum`.
+using Checksum = std::array<float, nr / tile_vectors>;
+
+inline bool all_finite(const Checksum& checksum) {
+  return !any_not_finite(load<F32>(checksum.data()) + load<F32>(checksum.data() + checksum.size() - lanes));
+}
 
 /// One output of a job of floats, from the products that belong to it. `channel` counts through all groups.
 [[gnu::noinline]] inline float own_sum(const ConvJob& job, Index n, Index row, Index column, Index channel) {

@@ -163,13 +163,16 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
         for (Sum& sum : sums[0]) sum = wrapping_sub(sum, excess);
       }
       if constexpr (Policy::element_bytes == 4) {
-        // Every channel has multiplied every input of its pixel, if only by zero, so one channel tells of
-        // them all.
-        if (job.witness != nullptr) {
-          Sum all = sums[0][0];
+        if (job.checksum != nullptr) {
+          Sum all{};
           NNKERN_UNROLL
-          for (int r = 1; r < Height; ++r) all = all + sums[r][0];
-          store(job.witness, load<Sum>(job.witness) + all);
+          for (int v = 0; v < width; ++v) {
+            Sum column = sums[0][v];
+            NNKERN_UNROLL
+            for (int r = 1; r < Height; ++r) column = column + sums[r][v];
+            all = v == 0 ? column : all + column;
+          }
+          store(job.checksum, load<Sum>(job.checksum) + all);
         }
       }
       const Clamp clamp = job.clamp;

@@ -10,7 +10,7 @@
 //   same bits as the squares inside a flat image. Its outputs that read padding are then computed directly.
 #pragma once
 
-#include "nnkern/kernels/winograd_plan.hpp"
+#include "nnkern/kernels/winograd_redo.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -30,9 +30,7 @@ class Winograd final : public ConvMethod {
       return tiles.element_bytes > 1 && filter.inputs % tiles.word == 0 && filter.inputs >= 4 &&
              filter.groups * filter.inputs * tiles.element_bytes >= vector_bytes;
     }
-    // The guard measures each group in vectors of its own.
-    return filter.ownership.inputs >= lanes && filter.inputs <= most_float_inputs &&
-           filter.largest_weight() <= largest_winograd_weight;
+    return filter.inputs <= most_float_inputs && can_guard(filter);
   }
 
   Result<> pack(const ConvJob& job, const FilterSource& /*source*/) override {
@@ -96,23 +94,10 @@ class Winograd final : public ConvMethod {
   const char* name() const override { return scheme_.name; }
 
  private:
-  /// That a float product may pass through. The output transform magnifies the sums' errors, so these are
-  /// few.
+  /// The additions that a float product may pass through. The output transform magnifies the sums' errors, so
+  /// these are few.
   static constexpr Index roundings = 72;
   static constexpr Index most_float_inputs = 4096;  ///< 64 blocks of 64
-
-  /// Squares that lie side by side, and where they start in their phase of the output.
-  struct Strip {
-    Index first;  ///< in the task
-    Index count;
-    Index batch;
-    Index row_phase;
-    Index column_phase;
-    Index row;
-    Index column;
-    Index rows;  ///< of the outputs that exist; 0 in a phase that is shorter than the others
-    Index columns;
-  };
 
   /// Neighbouring squares of a strip whose inputs lie in one grid.
   struct Squares {
@@ -128,7 +113,7 @@ class Winograd final : public ConvMethod {
       const Index begin = task / plan.channel_parts * plan.squares;
       const Interval squares{begin, std::min(begin + plan.squares, plan.total)};
       if (std::exchange(transformed, begin) != begin) {
-        redoes = false;
+        redo.clear();
         for_each_strip(squares, [&](const Strip& strip) { read(strip); });
       }
       const Index part = task % plan.channel_parts;
@@ -253,7 +238,7 @@ class Winograd final : public ConvMethod {
         if (flat) {
           one.inputs = {one.inputs.at(real_rows.begin, real.begin), 0, 0};
           transform(one);
-          for (Index group = 0; group < filter.groups; ++group) demand(one.first, group, Redo::Border);
+          for (Index group = 0; group < filter.groups; ++group) redo.add(one.first, group, Redo::Border);
         }
         const float* margins = scratch.margins + 4 * one.first * plan.own_groups;
         const Index channels = filter.ownership.inputs;
@@ -262,49 +247,7 @@ class Winograd final : public ConvMethod {
             continue;
           const ConstGrid inputs{one.inputs.data + c * 4, one.inputs.row_stride, one.inputs.column_stride};
           if (!is_of_like_size(inputs, method.importance_ + c, channels, filter.width, one.rows, one.columns))
-            demand(one.first, c / filter.inputs, Redo::All);
-        }
-      }
-    }
-
-    void demand(Index square, Index group, Redo redo) {
-      const Index groups = job.filter->groups;
-      if (!std::exchange(redoes, true)) std::fill_n(scratch.redo, plan.squares * groups, Redo::Nothing);
-      scratch.redo[square * groups + group] = redo;
-    }
-
-    /// Overwrites the outputs of a strip that were judged to need the direct way.
-    [[gnu::noinline]] void redo_directly(const Strip& strip, Interval channels) const {
-      const Filter& filter = *job.filter;
-      const Index outputs = method.scheme_.outputs;
-      const ConvJob phase = phase_of(job, strip.row_phase, strip.column_phase);
-      const ConvPlan direct_plan =
-          WinogradPlan::direct_plan(method.scheme_, filter, phase.vertical, phase.horizontal);
-      ConvWorker direct(phase, direct_plan, scratch.direct);
-      const auto unpadded = [](const Window& window, Interval all, Index size) {
-        const Interval part = inside(window.origin(all.begin), 1, all.count(), size - window.kernel + 1);
-        return Interval{all.begin + part.begin, all.begin + part.end};
-      };
-      const Interval rows{strip.row, strip.row + strip.rows};
-      for (Index square = 0; square * outputs < strip.columns; ++square) {
-        const Interval columns{strip.column + square * outputs,
-                               strip.column + std::min((square + 1) * outputs, strip.columns)};
-        for (Index group = channels.begin / filter.outputs; group * filter.outputs < channels.end; ++group) {
-          const Index before = group * filter.outputs;
-          const Interval own{std::max<Index>(channels.begin - before, 0),
-                             std::min(channels.end - before, filter.outputs)};
-          const auto compute = [&](Interval down, Interval across) {
-            if (down.count() > 0 && across.count() > 0) direct.run(strip.batch, group, down, across, own);
-          };
-          const Redo redo = scratch.redo[(strip.first + square) * filter.groups + group];
-          if (redo == Redo::All) compute(rows, columns);
-          if (redo != Redo::Border) continue;
-          const Interval inner_rows = unpadded(phase.vertical, rows, phase.x.height);
-          const Interval inner_columns = unpadded(phase.horizontal, columns, phase.x.width);
-          compute({rows.begin, inner_rows.begin}, columns);
-          compute(inner_rows, {columns.begin, inner_columns.begin});
-          compute(inner_rows, {inner_columns.end, columns.end});
-          compute({inner_rows.end, rows.end}, columns);
+            redo.add(one.first, c / filter.inputs, Redo::All);
         }
       }
     }
@@ -387,7 +330,7 @@ class Winograd final : public ConvMethod {
                     {to.at(row, 0), to.column_stride, results.at(row, 0), bytes, columns, channels.count()},
                     channels.begin, y, scratch.outputs);
       }
-      if (redoes) redo_directly(strip, channels);
+      if (!redo.empty()) redo.compute(strip, channels);
       if (epilogue != nullptr)
         (*epilogue)({strip.batch, strip.row, rows, strip.column, columns, channels.begin, channels.count()});
     }
@@ -397,8 +340,8 @@ class Winograd final : public ConvMethod {
     const WinogradPlan& plan;
     WinogradPlan::Scratch scratch;
     const Epilogue* epilogue;
-    Index transformed = -1;  ///< the first of the squares in `scratch.inputs`
-    bool redoes = false;     ///< whether any of those has outputs to redo; if not, `scratch.redo` is stale
+    Index transformed = -1;                             ///< the first of the squares in `scratch.inputs`
+    RedoList redo{method.scheme_, job, plan, scratch};  ///< of those squares
   };
 
   const WinogradScheme& scheme_;

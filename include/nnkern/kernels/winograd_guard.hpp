@@ -4,10 +4,11 @@
 // whole square and not to its own window. That does no harm while the inputs are of like size. But beside a
 // huge value the other outputs would lose their digits, and an infinity or a NaN would reach them all.
 //
-// Size is measured as energy: the sum of the squared inputs, each channel counted by the square of its
-// largest weight. A square is of like size if its energy is finite and at most `energy_ratio` times that of
-// its weakest window, and of all its pixels but the strongest. Otherwise the driver computes it directly.
-// Each group of channels is judged apart.
+// Size is measured as energy: the sum of the squared inputs, each channel scaled by how much it can matter to
+// an output. A square is of like size if its energy is finite and at most `energy_ratio` times that of its
+// weakest window, and of all its pixels but the strongest. Otherwise the driver computes it directly. Each
+// group of channels is judged apart. One measure serves all output channels, so each of those has to read
+// most input channels.
 //
 // That is settled if four "witness" pixels, of which every window holds one, are each strong enough by
 // themselves. The input transform reads all the values anyway, so it makes this quick test, which nearly all
@@ -28,12 +29,12 @@ constexpr std::array<Index, 2> witness_lines(Index taps, Index outputs) {
   return {first, taps / 2 + outputs - 1};
 }
 
-/// An output's error is about 5e-7 of the root of its square's energy. With this ratio, that is at most 2e-5
-/// of the root of its window's energy, which in turn is below the sum of its window's magnitudes.
+/// Errors follow the root of the square's energy, which is then at most 32 times that of any window.
 inline constexpr float energy_ratio = 1024;
 
-/// Below this energy, squares may have underflowed.
+/// Outside this range, the energies of pixels may have underflowed, or their sum may overflow.
 inline constexpr float least_energy = 0x1p-80F;
+inline constexpr float most_energy = 0x1p110F;
 
 /// A finite energy keeps inputs below 2^64. With weights up to this and a few thousand channels,
 /// neither the transforms nor the sums can then overflow.
@@ -50,22 +51,76 @@ struct SquareMeasure {
   float* margins;
 };
 
-/// Finds each input channel's largest weight, as a share of the largest in its group.
-inline void find_importance(const Filter& filter, float* importance) {
-  const Index rows = filter.panels * filter.height * filter.width;
-  const Index channels = filter.groups * filter.inputs;
-  for (Index c = 0; c < channels; ++c) {
-    const Byte* row = filter.panel(0, c / filter.inputs, 0) + c % filter.inputs * nr * 4;
-    F32 largest(0);
-    for (Index i = 0; i < rows; ++i, row += filter.inputs * nr * 4) {
-      for (Index at = 0; at < nr; at += lanes)
-        largest = at_least(largest, magnitude(load<F32>(row + at * 4)));
+/// The packed weights of `lanes` output channels, one in each lane.
+class OutputWeights {
+ public:
+  OutputWeights(const Filter& filter, Index group, Index first)
+      : data_(filter.panel(0, group, first) + first % nr * 4),
+        taps_(filter.height * filter.width),
+        inputs_(filter.inputs) {
+    for (Index row = 0; row < taps_ * inputs_; ++row) {
+      const F32 weight = load<F32>(data_ + row * nr * 4);
+      highest_ = at_least(highest_, weight);
+      lowest_ = at_most(lowest_, weight);
+      not_zero_ -= ~equal(weight, F32(0));
     }
-    importance[c] = first_lane(across_lanes(largest, [](F32 a, F32 b) { return at_least(a, b); }));
+    inverse_ = divide(F32(1), at_least(at_least(highest_, negated(lowest_)), F32(FLT_MIN)));
   }
-  for (float* group = importance; group != importance + channels; group += filter.ownership.inputs) {
-    const float overall = std::max(*std::max_element(group, group + filter.ownership.inputs), FLT_MIN);
-    for (Index c = 0; c < filter.ownership.inputs; ++c) group[c] /= overall;
+
+  /// The largest magnitude among the weights of one input channel, over the largest of all.
+  F32 share_of(Index input) const {
+    F32 largest(0);
+    for (Index tap = 0; tap < taps_; ++tap)
+      largest = at_least(largest, magnitude(load<F32>(data_ + (tap * inputs_ + input) * nr * 4)));
+    return largest * inverse_;
+  }
+
+  /// Whether some output looks at so little that a square's energy says nothing about its own terms. That is
+  /// so if it all but ignores half of its `own_inputs` channels; in trained networks a fifth was the most
+  /// that we found. And where weights of one sign leave gaps, as in a shift or a blur, an exact 0 could come
+  /// out with the other sign.
+  bool any_is_selective(Index own_inputs) const {
+    I32 read{};
+    for (Index input = 0; input < inputs_; ++input) read -= less(F32(0x1p-10F), share_of(input));
+    const I32 one_sign = equal(highest_, F32(0)) | equal(lowest_, F32(0));
+    const I32 has_gaps = not_zero_ < static_cast<std::int32_t>(taps_ * own_inputs);
+    return any_lane((not_zero_ > 0) &
+                    ((read * 2 <= static_cast<std::int32_t>(own_inputs)) | (one_sign & has_gaps)));
+  }
+
+ private:
+  const Byte* data_;
+  Index taps_;
+  Index inputs_;
+  F32 highest_ = F32(0);
+  F32 lowest_ = F32(0);
+  F32 inverse_;
+  I32 not_zero_{};
+};
+
+/// Whether the guard can vouch for a filter of floats.
+inline bool can_guard(const Filter& filter) {
+  // Each group is measured in vectors of its own.
+  if (filter.ownership.inputs < lanes || !(filter.largest_weight() <= largest_winograd_weight)) return false;
+  for (Index group = 0; group < filter.groups; ++group) {
+    for (Index first = 0; first < filter.outputs; first += lanes) {
+      if (OutputWeights(filter, group, first).any_is_selective(filter.ownership.inputs)) return false;
+    }
+  }
+  return true;
+}
+
+/// Finds how much each input channel can matter: the largest share that it has of any output's weights.
+inline void find_importance(const Filter& filter, float* importance) {
+  std::fill_n(importance, filter.groups * filter.inputs, 0.0F);
+  for (Index group = 0; group < filter.groups; ++group, importance += filter.inputs) {
+    for (Index first = 0; first < filter.outputs; first += lanes) {
+      const OutputWeights weights(filter, group, first);
+      for (Index input = 0; input < filter.inputs; ++input) {
+        const F32 share = across_lanes(weights.share_of(input), [](F32 a, F32 b) { return at_least(a, b); });
+        importance[input] = std::max(importance[input], first_lane(share));
+      }
+    }
   }
 }
 
@@ -101,7 +156,9 @@ NNKERN_KERNEL inline bool is_of_like_size(ConstGrid square, const float* importa
     }
   }
   const float total = sum_of(all);
-  if (!(total >= least_energy && total <= FLT_MAX)) return !any_lane(bits & INT32_MAX);  // zeros are exact
+  const float peak = sum_of(strongest);  // unlike the total, the same for all squares of a flat image
+  if (!(peak >= least_energy / 2 && peak <= most_energy))
+    return !any_lane(bits & INT32_MAX);  // zeros are exact
   const auto suffices = [&](F32 part) NNKERN_LAMBDA { return sum_of(part) * energy_ratio >= total; };
   for (Index row = 0; row < rows; ++row) {
     F32 band[side];

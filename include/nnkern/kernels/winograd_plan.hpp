@@ -13,6 +13,19 @@ enum class Redo : std::uint8_t {
   All
 };
 
+/// Squares that lie side by side, and where they start in their phase of the output.
+struct Strip {
+  Index first;  ///< in the task
+  Index count;
+  Index batch;
+  Index row_phase;
+  Index column_phase;
+  Index row;
+  Index column;
+  Index rows;  ///< of the outputs that exist; 0 in a phase that is shorter than the others
+  Index columns;
+};
+
 /// Numbers the squares of all images, and cuts them and the output channels into tasks.
 struct WinogradPlan {
   WinogradPlan(const WinogradScheme& scheme, const ConvJob& job, const ImageSize& size, int threads)

@@ -33,9 +33,9 @@ struct TileJob {
   const Byte* terms = nullptr;   ///< byte tiles only, and may be null: a vector of equal int32 for each pixel
   Index panel_input = 0;         ///< bytes from one panel's input to the next's; not for byte tiles
   Index block_words = 0;  ///< float dot tiles only: how many to sum apart from the others, or 0 for all
-  /// Float dot tiles only, and may be null: room for a vector, whose first lane stays finite only if all the
-  /// inputs are.
-  Byte* witness = nullptr;
+  /// Float dot tiles only, and may be null: a vector to which all sums are added, to tell if any is not
+  /// finite.
+  Byte* checksum = nullptr;
 };
 
 using TileKernel = void (*)(const TileJob&);
