@@ -26,13 +26,10 @@ unsafe_math_flag();
 /// Clang has no macro for those parts. But only with one of them can it work out these expressions for an
 /// unknown x.
 [[gnu::used]] inline void probe_math_flags(float x) {
-  const auto bits = [](float value) __attribute__((always_inline)) {
-    return __builtin_bit_cast(unsigned, value);
-  };
-  if (__builtin_constant_p((x + 1) - x) || __builtin_constant_p(bits(x / 3) - bits(x * (1.0F / 3))) ||
-      __builtin_constant_p(__builtin_isunordered(x, x)) || __builtin_constant_p(x == __builtin_inff())) {
-    unsafe_math_flag();
-  }
+  if (__builtin_constant_p((x + 1) - x)) unsafe_math_flag();
+  if (__builtin_constant_p(x / 3 < x * (1.0F / 3))) unsafe_math_flag();
+  if (__builtin_constant_p(x != x)) unsafe_math_flag();
+  if (__builtin_constant_p(x == __builtin_inff())) unsafe_math_flag();
 }
 
 }  // namespace nnkern::detail
