@@ -26,7 +26,7 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
   const Index panel_bytes = job.panel_bytes;
   const auto run = static_cast<Offset>(job.words * word);
   constexpr bool unrolled = Blocks && Height > 2 && block_unroll > 1;
-  [[maybe_unused]] const auto block_run = static_cast<Offset>(job.block_words * word);
+  const auto block_run = static_cast<Offset>(job.block_words * word);
   [[maybe_unused]] Sum waiting[Blocks ? Height * width : 1];  // the totals of the blocks that are done
   for (Index m = 0; m < job.rows; m += Height) {
     const Byte* row[Height];
@@ -60,7 +60,7 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
           for (int v = 0; v < width; ++v) f(sums[r][v], totals[r * width + v]);
         }
       };
-      [[maybe_unused]] Offset room = block_run;  // bytes of input that the block can still take
+      Offset room = block_run;  // bytes of input that the block can still take
       if constexpr (Blocks) each_sum([](Sum& sum, Sum& total) NNKERN_LAMBDA { total = sum, sum = Sum{}; });
       const Byte* weights = job.weights + panel * panel_bytes;
       const auto weight = [&](int k, int v) NNKERN_LAMBDA {
@@ -101,60 +101,57 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
         // Or compilers keep a pointer for each row, and work out afresh where each loop ended.
         if constexpr (Policy::words_per_load > 1) asm("" : "+r"(at), "+r"(weights));
       };
-      const auto stretch = [&](Offset& at, Offset end) NNKERN_LAMBDA {
-        if constexpr (constexpr int many = Policy::words_per_load; many > 1) {
-          // Several words: the inputs stay, and each multiply picks its lane.
-          // Weights are loaded a pair of vectors ahead, for cores that run in order.
-          constexpr int early = std::min<int>(tile_vectors * 2 / word, width);
-          for (const Offset stop = at + ((Blocks ? end - at : run) & -(many * word)); at != stop;
-               advance(at, many)) {
-            typename Policy::Weights w[many][width];
-            NNKERN_UNROLL
-            for (int v = 0; v < early; ++v) w[0][v] = weight(0, v);
-            decltype(Policy::template load_input<many>(nullptr)) inputs[Height];
-            NNKERN_UNROLL
-            for (int r = 0; r < Height; ++r) inputs[r] = Policy::template load_input<many>(row[r] + at);
-            unroll<many>([&](auto index) NNKERN_LAMBDA {
-              constexpr int k = decltype(index)::value;
-              if constexpr (keeps_zero) excess = Policy::template step<k>(excess, zeros, inputs[0], 0);
-              NNKERN_UNROLL
-              for (int v = 0; v < width; ++v) {
-                if (const int next = k * width + v + early; v % early == 0 && next < many * width) {
-                  NNKERN_UNROLL
-                  for (int i = next; i < next + early; ++i)
-                    w[i / width][i % width] = weight(i / width, i % width);
-                }
-                NNKERN_UNROLL
-                for (int r = 0; r < Height; ++r) {
-                  sums[r][v] = held(Policy::template step<k>(sums[r][v], w[k][v], inputs[r], v));
-                  // Or g++ would broadcast a float once for the whole row, and not multiply by lane.
-                  if constexpr (std::is_same_v<Sum, F32> && many == lanes) inputs[r] = held(inputs[r]);
-                }
-              }
-            });
-          }
-        }
-        if constexpr (unrolled) {
-          for (const Offset stop = at + ((end - at) & -(block_unroll * word)); at != stop;
-               at += block_unroll * word) {
-            NNKERN_UNROLL
-            for (int k = 0; k < block_unroll; ++k, weights += row_bytes) single(at + k * word);
-          }
-        }
-        for (; at != end; advance(at, 1)) single(at);
-      };
       for (const Index* tap = job.taps; tap != job.taps + job.tap_count; ++tap) {
         auto at = static_cast<Offset>(*tap + panel * job.panel_input);
-        const Offset end = at + run;
-        if constexpr (Blocks) {
-          for (room -= run;; room += block_run) {
-            stretch(at, end + std::min<Offset>(room, 0));
-            if (room >= 0) [[likely]]
-              break;
-            each_sum([](Sum& sum, Sum& total) NNKERN_LAMBDA { total = total + sum, sum = Sum{}; });
+        const Offset run_end = at + run;
+        // One pass, and one more for each block that ends within the run. Were the body a lambda, g++ would
+        // keep the sums in memory on Arm.
+        for (room -= run;; room += block_run) {
+          const Offset end = Blocks ? run_end + std::min<Offset>(room, 0) : run_end;
+          if constexpr (constexpr int many = Policy::words_per_load; many > 1) {
+            // Several words: the inputs stay, and each multiply picks its lane.
+            // Weights are loaded a pair of vectors ahead, for cores that run in order.
+            constexpr int early = std::min<int>(tile_vectors * 2 / word, width);
+            for (const Offset stop = at + ((Blocks ? end - at : run) & -(many * word)); at != stop;
+                 advance(at, many)) {
+              typename Policy::Weights w[many][width];
+              NNKERN_UNROLL
+              for (int v = 0; v < early; ++v) w[0][v] = weight(0, v);
+              decltype(Policy::template load_input<many>(nullptr)) inputs[Height];
+              NNKERN_UNROLL
+              for (int r = 0; r < Height; ++r) inputs[r] = Policy::template load_input<many>(row[r] + at);
+              unroll<many>([&](auto index) NNKERN_LAMBDA {
+                constexpr int k = decltype(index)::value;
+                if constexpr (keeps_zero) excess = Policy::template step<k>(excess, zeros, inputs[0], 0);
+                NNKERN_UNROLL
+                for (int v = 0; v < width; ++v) {
+                  if (const int next = k * width + v + early; v % early == 0 && next < many * width) {
+                    NNKERN_UNROLL
+                    for (int i = next; i < next + early; ++i)
+                      w[i / width][i % width] = weight(i / width, i % width);
+                  }
+                  NNKERN_UNROLL
+                  for (int r = 0; r < Height; ++r) {
+                    sums[r][v] = held(Policy::template step<k>(sums[r][v], w[k][v], inputs[r], v));
+                    // Or g++ would broadcast a float once for the whole row, and not multiply by lane.
+                    if constexpr (std::is_same_v<Sum, F32> && many == lanes) inputs[r] = held(inputs[r]);
+                  }
+                }
+              });
+            }
           }
-        } else {
-          stretch(at, end);
+          if constexpr (unrolled) {
+            for (const Offset stop = at + ((end - at) & -(block_unroll * word)); at != stop;
+                 at += block_unroll * word) {
+              NNKERN_UNROLL
+              for (int k = 0; k < block_unroll; ++k, weights += row_bytes) single(at + k * word);
+            }
+          }
+          for (; at != end; advance(at, 1)) single(at);
+          if (!Blocks || room >= 0) [[likely]]
+            break;
+          if constexpr (Blocks)
+            each_sum([](Sum& sum, Sum& total) NNKERN_LAMBDA { total = total + sum, sum = Sum{}; });
         }
       }
       if constexpr (Blocks) each_sum([](Sum& sum, Sum& total) NNKERN_LAMBDA { sum = total + sum; });
