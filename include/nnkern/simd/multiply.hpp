@@ -44,11 +44,11 @@ inline constexpr Index prefetch_distance = NNKERN_X86 == 3 ? 3072 : 0;
 inline constexpr int block_unroll = NNKERN_X86 == 3 && NNKERN_AVX512 == 0 && fuses ? 4 : 1;
 
 /// `multiply_add` for such a loop. Given xsimd's, g++ moves the sums from register to register, and spills
-/// them.
+/// them. So does clang, unless `volatile` keeps the multiplies in their order.
 NNKERN_INLINE F32 multiply_add_in_place(F32 a, F32 b, F32 sum) {
 #if NNKERN_X86 == 3 && defined(__FMA__)
   __m256 total = sum.data;
-  asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(total) : "v"(a.data), "v"(b.data));
+  asm volatile("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(total) : "v"(a.data), "v"(b.data));
   return total;
 #else
   return multiply_add(a, b, sum);
