@@ -13,9 +13,9 @@ class Guard:
     needs_byte_tiles: bool = False  # then it runs under qemu as a Cortex-A76
 
 
-FILTER = "kernels/filter.hpp"
-WINOGRAD = "kernels/winograd.hpp"
-SQUARES = "kernels/winograd_guard.hpp"
+FILTER = "kernels/gemm/packed_weights.hpp"
+WINOGRAD = "kernels/conv/winograd.hpp"
+SQUARES = "kernels/conv/winograd_guard.hpp"
 FULL_RANGE = "full-range sums pass 32 bits"
 LARGE_BIAS = "a bias at the end of its range"
 OUTLIER = "a huge\\, infinite or NaN input"
@@ -55,36 +55,36 @@ INTEGERS = [
     ),
     Guard(
         "parts of a wide sum",
-        "kernels/conv.hpp",
+        "kernels/conv/direct.hpp",
         "of_limb, «filter_.safe_words»",
         "Index{1} << 40",
         FULL_RANGE,
     ),
     Guard(
         "16-bit weights in one part",
-        "kernels/conv.hpp",
+        "kernels/conv/direct.hpp",
         "«job.tap_count * job.words <= filter_.safe_words»",
         "true",
         FULL_RANGE,
     ),
     Guard(
         "wide sums in sliding windows",
-        "kernels/sliding.hpp",
+        "kernels/conv/depthwise.hpp",
         "(«!filter.wide || filter.limbs == 2»)",
         "true",
         LARGE_BIAS,
     ),
     Guard(
         "Winograd's fourfold sums",
-        "ops/conv2d.hpp",
+        "kernels/conv/choice.hpp",
         "«!source.wide(4)»",
         "!source.wide()",
         "Winograd's method takes full-range",
     ),
-    Guard("wide sums in byte tiles", "kernels/engine.hpp", "&& «!wide»", "true", FULL_RANGE, True),
+    Guard("wide sums in byte tiles", "kernels/gemm/kernel_set.hpp", "&& «!wide»", "true", FULL_RANGE, True),
     Guard(
         "merged pixels in byte tiles",
-        "kernels/folded_conv.hpp",
+        "kernels/conv/merged_pixels.hpp",
         "«source.wide(longer)»",
         "false",
         "merged pixels on either side",
@@ -92,49 +92,49 @@ INTEGERS = [
     ),
     Guard(
         "add in fixed point",
-        "ops/arithmetic.hpp",
+        "kernels/elementwise/arithmetic.hpp",
         "«!fits_fixed_point(std::abs(gain_a) + std::abs(gain_b), 0)»",
         "false",
         "large terms that nearly cancel",
     ),
     Guard(
         "add in doubles",
-        "ops/arithmetic.hpp",
+        "kernels/elementwise/arithmetic.hpp",
         "«kernels.exact_sum != nullptr»",
         "false",
         "large terms that nearly cancel",
     ),
     Guard(
         "norms in fixed point",
-        "kernels/affine.hpp",
+        "kernels/elementwise/affine.hpp",
         "«fits_fixed_point(gains_[c], shifts_[c] - product(c))»",
         "true",
         "batch_norm saturates",
     ),
     Guard(
         "16-bit sums of a small pool",
-        "ops/pool2d.hpp",
+        "kernels/spatial/pool.hpp",
         "«v.kernel * h.kernel <= 256»",
         "true",
         "pool2d of windows that share",
     ),
     Guard(
         "16-bit sums of a large pool",
-        "ops/pool2d.hpp",
+        "kernels/spatial/pool.hpp",
         "«std::max(params.window.height, params.window.width) > 128»",
         "false",
         "long sums neither wrap",
     ),
     Guard(
         "16-bit sums of a reduction",
-        "kernels/reduce.hpp",
+        "kernels/reduce/reduce.hpp",
         "? «piece_blocks»\n",
         "Index{1} << 40",
         "long sums neither wrap",
     ),
     Guard(
         "steps of a resize beyond 32 bits",
-        "kernels/resample.hpp",
+        "kernels/spatial/resize_microkernel.hpp",
         "«inputs.ratio_ <= 32»",
         "true",
         "resize saturates",
@@ -146,15 +146,15 @@ FLOATS = [
     Guard("parts of depth", FILTER, "«depth > deepest_part(tiles)»", "false", TINY_TERMS),
     Guard(
         "blocks of merged pixels",
-        "kernels/folded_conv.hpp",
+        "kernels/conv/merged_pixels.hpp",
         ": «block_words(job, shape[2])»",
         "filter_.block_words",
         FLAT,
     ),
-    Guard("zeros that merge", "kernels/conv.hpp", "«!all_finite(checksum)»", "false", OUTLIER),
+    Guard("zeros that merge", "kernels/conv/direct.hpp", "«!all_finite(checksum)»", "false", OUTLIER),
     Guard(
         "weights times padding",
-        "kernels/conv.hpp",
+        "kernels/conv/direct.hpp",
         "«filter_.non_finite» ||",
         "false",
         "a weight that is not finite",
@@ -211,14 +211,14 @@ FLOATS = [
     Guard("Winograd's importance", SQUARES, "«first_lane(share)»", "1.0F", SCALES),
     Guard(
         "blends that are not finite",
-        "kernels/resample.hpp",
+        "kernels/spatial/resize_microkernel.hpp",
         "«std::isfinite(load_float(output, y.size))»",
         "true",
         "pool2d and resize of NaN",
     ),
     Guard(
         "pieces of lrn's window",
-        "ops/lrn.hpp",
+        "kernels/spatial/lrn.hpp",
         "Index lrn_piece = «64»",
         "Index{1} << 40",
         "lrn over a long window",

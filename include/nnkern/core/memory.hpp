@@ -57,9 +57,9 @@ class Memory {
 };
 
 /// Hands out aligned parts of one buffer. Without a buffer it only adds up their sizes.
-class Carver {
+class ScratchLayout {
  public:
-  explicit Carver(std::byte* buffer = nullptr) : buffer_(buffer) {}
+  explicit ScratchLayout(std::byte* buffer = nullptr) : buffer_(buffer) {}
 
   template <class T = std::byte>
   T* take(Index count) {

@@ -1,9 +1,9 @@
 // From a network to a program: the passes in their order.
 #pragma once
 
-#include "nnkern/graph/fold.hpp"
-#include "nnkern/graph/fuse.hpp"
-#include "nnkern/graph/placement.hpp"
+#include "nnkern/graph/passes/fold.hpp"
+#include "nnkern/graph/passes/fuse.hpp"
+#include "nnkern/graph/runtime/placement.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA::graph {
 

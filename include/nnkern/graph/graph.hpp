@@ -2,12 +2,12 @@
 #pragma once
 
 #include "nnkern/graph/compile.hpp"
-#include "nnkern/graph/find_instance_norm.hpp"
 #include "nnkern/graph/layers_elementwise.hpp"
 #include "nnkern/graph/layers_movement.hpp"
 #include "nnkern/graph/layers_norm.hpp"
 #include "nnkern/graph/layers_reduce.hpp"
 #include "nnkern/graph/layers_weighted.hpp"
+#include "nnkern/graph/passes/find_instance_norm.hpp"
 #include "nnkern/graph/plan.hpp"
 #include "nnkern/graph/value.hpp"
 

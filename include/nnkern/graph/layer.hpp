@@ -8,7 +8,7 @@
 #include <span>
 
 #include "nnkern/core/params.hpp"
-#include "nnkern/kernels/conv.hpp"
+#include "nnkern/kernels/conv/direct.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA::graph {
 

@@ -1,7 +1,7 @@
 // The normalisations as layers.
 #pragma once
 
-#include "nnkern/graph/fold_batch_norm.hpp"
+#include "nnkern/graph/passes/fold_batch_norm.hpp"
 #include "nnkern/ops/batch_norm.hpp"
 #include "nnkern/ops/instance_norm.hpp"
 #include "nnkern/ops/l2_norm.hpp"

@@ -26,10 +26,10 @@ Layer weighted_layer(const char* op, Op kind, const P& params, ShapeOf shape, Ch
     });
   };
   layer.scratch = [](const Layer& self, Views x, int threads) {
-    return static_cast<const WeightedLayer*>(self.prepared.get())->scratch_size(x[0].shape(), threads);
+    return static_cast<const WeightedOperator*>(self.prepared.get())->scratch_size(x[0].shape(), threads);
   };
   layer.run = [](const Layer& self, const Call& c) {
-    const auto* prepared = static_cast<const WeightedLayer*>(self.prepared.get());
+    const auto* prepared = static_cast<const WeightedOperator*>(self.prepared.get());
     return prepared->run_unchecked(c.x[0], c.y, c.context, c.epilogue);
   };
   return layer;

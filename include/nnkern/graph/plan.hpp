@@ -4,7 +4,7 @@
 #include <atomic>
 #include <chrono>
 
-#include "nnkern/graph/execution.hpp"
+#include "nnkern/graph/runtime/execution.hpp"
 
 namespace nnkern::inline NNKERN_ISA {
 

@@ -1,7 +1,7 @@
 // batch_to_space.
 #pragma once
 
-#include "nnkern/kernels/blocks.hpp"
+#include "nnkern/kernels/copy/space_depth.hpp"
 #include "nnkern/spec/blocks.hpp"
 
 namespace nnkern::inline NNKERN_ISA {

@@ -1,8 +1,8 @@
 // concat.
 #pragma once
 
-#include "nnkern/kernels/move.hpp"
-#include "nnkern/kernels/rescale.hpp"
+#include "nnkern/kernels/copy/move.hpp"
+#include "nnkern/kernels/elementwise/convert.hpp"
 #include "nnkern/spec/movement.hpp"
 
 namespace nnkern::inline NNKERN_ISA {

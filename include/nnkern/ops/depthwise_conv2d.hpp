@@ -1,14 +1,14 @@
 // depthwise_conv2d.
 #pragma once
 
-#include "nnkern/kernels/sliding.hpp"
-#include "nnkern/ops/conv_layer.hpp"
+#include "nnkern/kernels/conv/convolution.hpp"
+#include "nnkern/kernels/conv/depthwise.hpp"
 
 namespace nnkern::inline NNKERN_ISA {
 
 /// A convolution in which output channel `c * multiplier + m` reads input channel c alone.
 template <DataType D, Layout L>
-class DepthwiseConv2d : public detail::Prepared<D, detail::ConvLayer> {
+class DepthwiseConv2d : public detail::Prepared<D, detail::Convolution> {
  public:
   [[gnu::noinline]] static Result<DepthwiseConv2d> create(const WeightedSetup& setup,
                                                           const DepthwiseConv2dParams& params = {},
@@ -19,17 +19,17 @@ class DepthwiseConv2d : public detail::Prepared<D, detail::ConvLayer> {
         filter_view(setup.weights, L == NHWC ? Indices{3, 1, 2, 0} : Indices{0, 2, 3, 1});
     const Index channels = weights.shape()[0] / params.multiplier;
     const Conv2dParams grouped{params.stride, params.dilation, params.padding, channels, params.clamp};
-    const EngineChoice choose = params.multiplier == 1 || channels == 0
-                                    ? choose_engine<storage_of(D), TileKind::Depthwise>
-                                    : choose_engine<storage_of(D), TileKind::Dot>;
-    Result<ConvLayer> layer = ConvLayer::create("depthwise_conv2d", L, D, setup, weights, grouped, choose,
-                                                choose_sliding<storage_of(D), false>, algorithm);
+    const KernelSetChoice choose = params.multiplier == 1 || channels == 0
+                                       ? choose_kernel_set<storage_of(D), TileKind::Depthwise>
+                                       : choose_kernel_set<storage_of(D), TileKind::Dot>;
+    Result<Convolution> layer = Convolution::create("depthwise_conv2d", L, D, setup, weights, grouped, choose,
+                                                    choose_sliding<storage_of(D), false>, algorithm);
     NNKERN_TRY(layer);
     return DepthwiseConv2d(std::move(*layer));
   }
 
  private:
-  using detail::Prepared<D, detail::ConvLayer>::Prepared;
+  using detail::Prepared<D, detail::Convolution>::Prepared;
 };
 
 /// Prepares a `DepthwiseConv2d` and runs it once, which allocates. `bias` may be `{}`.

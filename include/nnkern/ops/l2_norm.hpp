@@ -2,38 +2,8 @@
 #pragma once
 
 #include "nnkern/core/view.hpp"
-#include "nnkern/kernels/lines.hpp"
+#include "nnkern/kernels/reduce/l2_norm.hpp"
 #include "nnkern/spec/norm.hpp"
-
-namespace nnkern::detail::inline NNKERN_ISA {
-
-/// `k[0]` is epsilon, in squared steps of x.
-template <Storage S>
-NNKERN_KERNEL void l2_norm_lines(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
-  const Writer<S, Guard::Nan> write(arguments.y);
-  const F32 least(static_cast<float>(std::min<double>(arguments.k[0], FLT_MAX)));
-  const F32 to_steps(factor(1 / arguments.y.scale));
-  const auto gain = [&](F32 sum)
-                        NNKERN_LAMBDA { return divide(to_steps, square_root(at_least(sum, least))); };
-  Index count = 0;
-  for (Line<S> line(lines, begin, arguments.x); begin < end; begin += count) {
-    count = line.next_batch(end - begin);
-    Block gains[most_batch];
-    for (Index k = 0; k < count; ++k) {
-      line.visit(k);
-      Total total;
-      line.template sum<true>(total);
-      const Block sums = total.rounded(lines.along);
-      gains[k].assign(by_line(lines.along, [&](int i) NNKERN_LAMBDA { return gain(sums[i]); }));
-    }
-    for (Index k = 0; k < count; ++k) {
-      line.visit(k);
-      line.transform(write, [&](int i, F32 x, Index) NNKERN_LAMBDA { return x * gains[k][i]; });
-    }
-  }
-}
-
-}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -44,7 +14,7 @@ Result<> l2_norm(const ConstView<D>& x, const View<D>& y, const L2NormParams& pa
   using namespace detail;
   NNKERN_TRY(check_l2_norm(x, y, params));
   if (y.shape().elements() == 0) return {};
-  LineArguments arguments{Format(y), Format(x)};
+  LineArguments arguments{StorageParams(y), StorageParams(x)};
   arguments.k[0] = params.epsilon / (arguments.x.scale * arguments.x.scale);
   run_lines({x, 1U << normal_axis(params.axis, x.rank()), y}, l2_norm_lines<storage_of(D)>, arguments,
             context, 10);

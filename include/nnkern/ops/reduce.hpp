@@ -2,7 +2,7 @@
 #pragma once
 
 #include "nnkern/core/view.hpp"
-#include "nnkern/kernels/reduce.hpp"
+#include "nnkern/kernels/reduce/reduce.hpp"
 #include "nnkern/spec/reduce.hpp"
 
 namespace nnkern::inline NNKERN_ISA {
@@ -16,7 +16,7 @@ Result<> reduce(const ConstView<D>& x, const View<D>& y, const ReduceParams& par
   if (y.shape().elements() == 0) return {};
   constexpr Storage s = storage_of(D);
   const Lines lines = reduced_lines(x, reduced_axes(params, x.rank()), y);
-  LineArguments arguments{Format(y), Format(x)};
+  LineArguments arguments{StorageParams(y), StorageParams(x)};
   arguments.k[0] = arguments.x.scale / arguments.y.scale;
   if (params.function == ReduceFunction::Mean) arguments.k[0] /= static_cast<double>(lines.length);
   const auto run = params.function == ReduceFunction::Max   ? reduce_lines<s, Reduction::Max>

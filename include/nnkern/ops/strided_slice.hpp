@@ -1,7 +1,7 @@
 // strided_slice.
 #pragma once
 
-#include "nnkern/kernels/move.hpp"
+#include "nnkern/kernels/copy/move.hpp"
 #include "nnkern/spec/movement.hpp"
 
 namespace nnkern::inline NNKERN_ISA {

@@ -1,173 +1,26 @@
-// transpose_conv2d, as ordinary convolutions. Outputs that lie a stride apart form a phase: they all
-// meet the same taps, so no multiply is spent on the zeros between the inputs.
+// transpose_conv2d.
 #pragma once
 
-#include <numeric>
-#include <vector>
-
-#include "nnkern/ops/prepared.hpp"
-
-namespace nnkern::detail::inline NNKERN_ISA {
-
-/// One axis of a phase.
-struct AxisPhase {
-  Window window;
-  Index first_output;
-  Index output_step;
-  Index last_tap;  ///< the taps run backwards from here
-  Index tap_step;
-
-  /// The phase whose first tap is `tap`.
-  static AxisPhase of(const Window& whole, Index tap) {
-    const Index common = std::gcd(whole.stride, whole.dilation);
-    const Index step = whole.stride / common;
-    const Index taps = ceil_div(whole.kernel - tap, step);
-    const Index reached = tap * whole.dilation - whole.before;  // by input 0
-    const Index first = (reached % whole.stride + whole.stride) % whole.stride;
-    const Index dilation = whole.dilation / common;
-    return {{taps, 1, dilation, (taps - 1) * dilation + (reached - first) / whole.stride},
-            first,
-            whole.stride,
-            tap + (taps - 1) * step,
-            step};
-  }
-
-  /// How many phases have a tap.
-  static Index count(const Window& whole) {
-    return std::min(whole.kernel, whole.stride / std::gcd(whole.stride, whole.dilation));
-  }
-
-  Index outputs(Index extent) const { return ceil_div(extent - first_output, output_step); }
-};
-
-class TransposeConvLayer final : public WeightedLayer {
- public:
-  static Result<TransposeConvLayer> create(Layout layout, DataType type, const WeightedSetup& setup,
-                                           const TransposeConv2dParams& params, EngineChoice choose) {
-    TransposeConvLayer layer(layout, type, setup, params);
-    const FilterSource whole = layer.source(as_nhwc(setup.weights, layout), setup.bias, params.clamp);
-    const Shape& shape = whole.weights.shape();
-    const Engine engine = choose(whole.wide());
-    const Window v{shape[1], params.stride.height, params.dilation.height, params.padding.top};
-    const Window h{shape[2], params.stride.width, params.dilation.width, params.padding.left};
-    const auto add = [&](const AxisPhase& down, const AxisPhase& across) {
-      const Shape taps{shape[0], down.window.kernel, across.window.kernel, shape[3]};
-      layer.phases_.push_back(
-          {down, across,
-           Filter(engine, whole.weights.type(), taps, params.groups, across.window.dilation == 1)});
-    };
-    if (AxisPhase::count(v) < v.stride || AxisPhase::count(h) < h.stride) {
-      const AxisPhase bias_only{{.kernel = 0}, 0, 1, -1, 1};  // first, for the cells that no tap reaches
-      add(bias_only, bias_only);
-    }
-    for (Index i = 0; i < AxisPhase::count(v) && shape.elements() > 0; ++i) {
-      for (Index j = 0; j < AxisPhase::count(h); ++j) add(AxisPhase::of(v, i), AxisPhase::of(h, j));
-    }
-    layer.kernel_ = engine.tiles->name;
-    NNKERN_TRY(layer.pack_phases(whole));
-    return layer;
-  }
-
-  Result<Shape> output_shape(const Shape& x) const override {
-    return transpose_conv2d_shape(layout_, x, weights_, params_);
-  }
-
- private:
-  struct Phase {
-    AxisPhase down;
-    AxisPhase across;
-    Filter filter;
-  };
-
-  TransposeConvLayer(Layout layout, DataType type, const WeightedSetup& setup,
-                     const TransposeConv2dParams& params)
-      : WeightedLayer("transpose_conv2d", type, setup),
-        layout_(layout),
-        weights_(setup.weights.shape()),
-        params_(params) {}
-
-  Result<> pack_phases(const FilterSource& whole) {
-    Carver measure;
-    Index workspace_bytes = 0;
-    for (Phase& phase : phases_) {
-      phase.filter.carve(measure);
-      workspace_bytes = std::max(workspace_bytes, phase.filter.workspace_bytes());
-    }
-    Result<Memory> memory = Memory::allocate(measure.size(), "weights");
-    NNKERN_TRY(memory);
-    const Result<Memory> workspace = Memory::allocate(workspace_bytes, "packing weights");
-    NNKERN_TRY(workspace);
-    memory_ = std::move(*memory);
-    Carver carver(memory_.data());
-    for (auto& [down, across, filter] : phases_) {
-      FilterSource part = whole;
-      part.weights = whole.weights.slice(1, down.last_tap, -1, -down.tap_step)
-                         .slice(2, across.last_tap, -1, -across.tap_step);
-      filter.carve(carver);
-      filter.begin(part);
-      for (Index panel = 0; panel < filter.groups * filter.panels; ++panel)
-        filter.pack_panel(part, panel, workspace->data());
-      filter.look_for_non_finite();
-    }
-    return {};
-  }
-
-  Result<> compute(const AnyConstView& x, const AnyView& y, const ContextRef& context,
-                   const Epilogue* epilogue) const override {
-    const Result<Byte*> scratch = context.scratch(scratch_bytes(x.shape(), y.shape(), context.threads()));
-    NNKERN_TRY(scratch);
-    const Image whole(y, layout_);
-    for (const auto& [down, across, filter] : phases_) {
-      ConvJob job{&filter, down.window, across.window, {x, layout_}, whole};
-      job.y.height = down.outputs(whole.height);
-      job.y.width = across.outputs(whole.width);
-      if (job.y.height == 0 || job.y.width == 0) continue;
-      job.y.data = whole.at(0, down.first_output, across.first_output, 0);
-      if (job.y.height > 1) job.y.row_stride *= down.output_step;
-      if (job.y.width > 1) job.y.pixel_stride *= across.output_step;
-      const ConvPlan plan = plan_conv(job, context.threads());
-      run_conv(job, plan, *scratch, context);
-    }
-    report_all(epilogue, whole, context);
-    return {};
-  }
-
-  Index scratch_bytes(const Shape& /*x*/, const Shape& y, int threads) const override {
-    const ImageExtents out = image_extents(layout_, y);
-    Index bytes = 0;
-    for (const auto& [down, across, filter] : phases_) {
-      bytes = std::max(bytes, conv_scratch_bytes(filter, down.window, across.window, out.n,
-                                                 down.outputs(out.h), across.outputs(out.w), threads));
-    }
-    return bytes;
-  }
-
-  Layout layout_;
-  Shape weights_;
-  TransposeConv2dParams params_;
-  std::vector<Phase> phases_;
-};
-
-}  // namespace nnkern::detail::inline NNKERN_ISA
+#include "nnkern/kernels/conv/transposed.hpp"
 
 namespace nnkern::inline NNKERN_ISA {
 
 /// Input row h adds into output row `h*stride + kh*dilation - top`, and likewise the columns.
 template <DataType D, Layout L>
-class TransposeConv2d : public detail::Prepared<D, detail::TransposeConvLayer> {
+class TransposeConv2d : public detail::Prepared<D, detail::TransposedConvolution> {
  public:
   static Result<TransposeConv2d> create(const WeightedSetup& setup,
                                         const TransposeConv2dParams& params = {}) {
     using namespace detail;
     NNKERN_TRY(check_transpose_conv2d_setup(L, D, setup, params));
-    Result<TransposeConvLayer> layer =
-        TransposeConvLayer::create(L, D, setup, params, choose_engine<storage_of(D), TileKind::Dot>);
+    Result<TransposedConvolution> layer =
+        TransposedConvolution::create(L, D, setup, params, choose_kernel_set<storage_of(D), TileKind::Dot>);
     NNKERN_TRY(layer);
     return TransposeConv2d(std::move(*layer));
   }
 
  private:
-  using detail::Prepared<D, detail::TransposeConvLayer>::Prepared;
+  using detail::Prepared<D, detail::TransposedConvolution>::Prepared;
 };
 
 /// Prepares a `TransposeConv2d` and runs it once, which allocates. `bias` may be `{}`.

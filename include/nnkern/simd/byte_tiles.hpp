@@ -1,7 +1,7 @@
 // Tiles that multiply bytes as they are, for the CPUs whose instructions for that are found at run time.
 #pragma once
 
-#include "nnkern/simd/arm_dot.hpp"
+#include "nnkern/simd/arm/dot.hpp"
 
 #if NNKERN_NEON == 64 && defined(__linux__)
 #include <sys/auxv.h>

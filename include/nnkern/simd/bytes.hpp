@@ -1,7 +1,7 @@
 // Between four vectors of 32-bit values and narrow integers.
 #pragma once
 
-#include "nnkern/simd/portable.hpp"
+#include "nnkern/simd/generic.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 

@@ -71,12 +71,12 @@ struct ShortChannels {
   }
 };
 
-/// Reorders units of `Size` bytes so that zipping `vector_bytes / Size / sections` ways, section by section,
+/// Reorders units of `Size` bytes so that zipping `vector_bytes / Size / lanes128` ways, lane128 by lane128,
 /// leaves them in order.
 template <Index Size>
 constexpr Index before_zip_source(Index i) {
   constexpr Index n = 16 / Size;
-  return i % n * sections + i / n;
+  return i % n * lanes128 + i / n;
 }
 template <Index Size>
 NNKERN_INLINE U8 before_zip(U8 x) {

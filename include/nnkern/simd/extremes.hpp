@@ -1,7 +1,7 @@
 // The largest and the smallest of three floats, where NaN wins.
 #pragma once
 
-#include "nnkern/simd/portable.hpp"
+#include "nnkern/simd/generic.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -17,11 +17,11 @@ NNKERN_INLINE I32 unordered(F32 a, F32 b) {
 }
 
 NNKERN_INLINE F32 maximum(F32 a, F32 b, F32 c) {
-  b = settled(b), c = settled(c);  // or g++ loads each twice
+  b = no_contract(b), c = no_contract(c);  // or g++ loads each twice
   return from_bits(to_bits(at_least(at_least(a, b), c)) | unordered(b, c));
 }
 NNKERN_INLINE F32 minimum(F32 a, F32 b, F32 c) {
-  b = settled(b), c = settled(c);  // or g++ loads each twice
+  b = no_contract(b), c = no_contract(c);  // or g++ loads each twice
   return from_bits(to_bits(at_most(at_most(a, b), c)) | unordered(b, c));
 }
 

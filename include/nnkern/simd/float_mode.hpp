@@ -4,7 +4,7 @@
 #include <cfenv>
 #include <cstdint>
 
-#include "nnkern/simd/isa.hpp"
+#include "nnkern/simd/target.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 

@@ -156,11 +156,11 @@ struct FloatPolicy {
   }
 };
 
-/// Deals out the sections of two vectors in turn, and picks the first or second vector of that.
+/// Deals out the lanes128 of two vectors in turn, and picks the first or second vector of that.
 template <int Part>
-constexpr Index section_source(Index i) {
-  const Index section = Part * sections + i / 2;
-  return section % 2 * 2 * sections + section / 2 * 2 + i % 2;
+constexpr Index lane128_source(Index i) {
+  const Index lane128 = Part * lanes128 + i / 2;
+  return lane128 % 2 * 2 * lanes128 + lane128 / 2 * 2 + i % 2;
 }
 
 /// Exact products of int16 values, summed in int32. 8-bit data is widened, less its zero point, to these.
@@ -254,7 +254,7 @@ struct ShortPolicy {
     return add_pairs(sum, weights, input);
   }
 
-  /// Zips two taps into words. The sums are then in the order of `zip`, section by section.
+  /// Zips two taps into words. The sums are then in the order of `zip`, lane128 by lane128.
   template <int Vectors>
   NNKERN_INLINE static void channel_step(I32* sums, const Byte* tap, const Byte* next, const I16* weights) {
     const U8 a = load<U8>(tap);
@@ -277,14 +277,14 @@ struct ShortPolicy {
 #endif
 
   NNKERN_INLINE static void load_channels(I32* sums, const Byte* from) {
-    sums[0] = cast<I32>(load_sections(from, 32));
-    sums[1] = cast<I32>(load_sections(from + 16, 32));
+    sums[0] = cast<I32>(load_lanes128(from, 32));
+    sums[1] = cast<I32>(load_lanes128(from + 16, 32));
   }
   template <int Vectors>
   NNKERN_INLINE static void store_channels(Byte* to, I32 first, I32 second) {
-    store(to, shuffle<8, section_source<0>>(cast<U8>(first), cast<U8>(second)));
+    store(to, shuffle<8, lane128_source<0>>(cast<U8>(first), cast<U8>(second)));
     if constexpr (Vectors > 1)
-      store(to + vector_bytes, shuffle<8, section_source<1>>(cast<U8>(first), cast<U8>(second)));
+      store(to + vector_bytes, shuffle<8, lane128_source<1>>(cast<U8>(first), cast<U8>(second)));
   }
 };
 

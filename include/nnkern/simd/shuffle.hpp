@@ -1,7 +1,7 @@
 // Shuffles, as index formulas that the compiler turns into each CPU's instructions.
 #pragma once
 
-#include "nnkern/simd/portable.hpp"
+#include "nnkern/simd/generic.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -50,18 +50,18 @@ NNKERN_INLINE U8 shuffle(U8 a, U8 b) {
 template <Index Size, int Part>
 constexpr Index zip_source(Index i) {
   constexpr Index n = 16 / Size;
-  return i / n * n + Part * n / 2 + i % n / 2 + i % 2 * n * sections;
+  return i / n * n + Part * n / 2 + i % n / 2 + i % 2 * n * lanes128;
 }
 template <Index Size, int Part>
 constexpr Index unzip_source(Index i) {
   constexpr Index n = 16 / Size;
-  return i / n * n + (2 * i + Part) % n + (i % n >= n / 2 ? n * sections : 0);
+  return i / n * n + (2 * i + Part) % n + (i % n >= n / 2 ? n * lanes128 : 0);
 }
 template <int Part>
 constexpr Index half_source(Index i) {
-  return i / 2 * 2 * sections + Part * 2 + i % 2;
+  return i / 2 * 2 * lanes128 + Part * 2 + i % 2;
 }
-constexpr Index unzipped_source(Index i) { return i % sections * 2 + i / sections; }
+constexpr Index unzipped_source(Index i) { return i % lanes128 * 2 + i / lanes128; }
 template <Index Size, Index Distance>
 constexpr Index swap_source(Index i) {
   return i ^ Distance;
@@ -75,13 +75,13 @@ constexpr Index reverse_source(Index i) {
   return vector_bytes / Size - 1 - i;
 }
 
-/// In each section, the low (0) or high (1) halves of `a` and `b`, alternating.
+/// In each lane128, the low (0) or high (1) halves of `a` and `b`, alternating.
 template <Index Size, int Part>
 NNKERN_INLINE U8 zip(U8 a, U8 b) {
   return shuffle<Size, zip_source<Size, Part>>(a, b);
 }
 
-/// In each section, the even (0) or odd (1) elements of `a` and then those of `b`.
+/// In each lane128, the even (0) or odd (1) elements of `a` and then those of `b`.
 template <Index Size, int Part>
 NNKERN_INLINE U8 unzip(U8 a, U8 b) {
   return shuffle<Size, unzip_source<Size, Part>>(a, b);
@@ -100,7 +100,7 @@ NNKERN_INLINE I32 widened_half(U16 x) {
 #endif
 }
 
-/// Takes each section of N vectors as one list of T elements, and moves element i to `i * Factor` modulo
+/// Takes each lane128 of N vectors as one list of T elements, and moves element i to `i * Factor` modulo
 /// `T - 1`. That transposes `Factor` rows into columns. Zipping the two halves of the list doubles
 /// every position, so `Factor` is a power of two.
 template <Index Size, Index Factor, int N>
@@ -174,7 +174,7 @@ NNKERN_INLINE U8 reversed(U8 a) {
   return shuffle<Size, reverse_source<Size>>(a, a);
 }
 
-/// In each section, byte i of the result is byte `index[i]` of `values`.
+/// In each lane128, byte i of the result is byte `index[i]` of `values`.
 NNKERN_INLINE U8 pick_bytes(U8 values, U8 index) {
 #if NNKERN_X86 == 3
   return cast<U8>(_mm256_shuffle_epi8(raw(values), raw(index)));
@@ -220,7 +220,7 @@ NNKERN_INLINE F32 across_each(const F32 (&v)[lanes], const F& f) {
     return join(zip<8, 0>(a, b), zip<8, 1>(a, b));
   };
   U8 all = four(0);
-  if constexpr (sections == 2) {
+  if constexpr (lanes128 == 2) {
     const U8 rest = four(lanes - 4);
     all = join(shuffle<8, half_source<0>>(all, rest), shuffle<8, half_source<1>>(all, rest));
   }

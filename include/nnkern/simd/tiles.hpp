@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "nnkern/simd/avx512.hpp"
+#include "nnkern/simd/x86/avx512.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 

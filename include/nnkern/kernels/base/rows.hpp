@@ -1,0 +1,66 @@
+// Converts rows of stored values to floats, and back.
+#pragma once
+
+#include "nnkern/kernels/base/grid.hpp"
+#include "nnkern/kernels/base/storage.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Rows of contiguous elements, from one buffer into another.
+struct Rows {
+  Byte* to;
+  Index to_stride;
+  const Byte* from;
+  Index from_stride;
+  Index count;
+  Index length;
+};
+
+/// Runs `f(to, from, column)`, which converts `Unit` elements, over all of `rows`.
+template <Index Unit, Index ToSize, Index FromSize, class F>
+NNKERN_INLINE void sweep(Rows rows, const F& f) {
+  const bool is_short = rows.length < Unit;
+  Byte in[Unit * FromSize];
+  Byte out[Unit * ToSize];
+  if (is_short) std::memset(in, 0, sizeof in);
+  for (Index r = 0; r < rows.count; ++r, rows.to += rows.to_stride, rows.from += rows.from_stride) {
+    if (is_short) [[unlikely]]
+      copy_bytes(in, rows.from, rows.length * FromSize);
+    Byte* to = is_short ? out : rows.to;
+    const Byte* from = is_short ? in : rows.from;
+    cover(std::max(rows.length, Unit), Unit,
+          [&](Index at) NNKERN_LAMBDA { f(to + at * ToSize, from + at * FromSize, at); });
+    if (is_short) [[unlikely]]
+      copy_bytes(rows.to, out, rows.length * ToSize);
+  }
+}
+
+/// Rows without gaps become one long row.
+NNKERN_INLINE Rows joined(Rows rows, Index to_size, Index from_size) {
+  if (rows.to_stride == rows.length * to_size && rows.from_stride == rows.length * from_size) {
+    rows.length *= std::exchange(rows.count, 1);
+  }
+  return rows;
+}
+
+using RowKernel = void (*)(const Rows&, const StorageParams&);
+
+/// Stored values to floats, in steps if quantised.
+template <Storage S>
+NNKERN_KERNEL void decode_rows(const Rows& rows, const StorageParams& format) {
+  const Reader<S> read(format);
+  sweep<lanes, 4, size_of(S)>(joined(rows, 4, size_of(S)), [&](Byte* to, const Byte* from, Index)
+                                                               NNKERN_LAMBDA { store(to, read(from)); });
+}
+
+/// The inverse, with the format's clamp.
+template <Storage S>
+NNKERN_KERNEL void encode_rows(const Rows& rows, const StorageParams& format) {
+  const Writer<S, Guard::Clamp> write(format);
+  sweep<block, size_of(S), 4>(
+      joined(rows, size_of(S), 4), [&](Byte* to, const Byte* from, Index) NNKERN_LAMBDA {
+        write(to, make_block([&](int i) NNKERN_LAMBDA { return load<F32>(from + i * vector_bytes); }));
+      });
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,342 @@
+// Depthwise convolutions with 3 or 5 columns at stride 1 or 2. A task walks down a strip of the image.
+// Each input row is widened once, into a ring that stays in the first-level cache, or is read where it is.
+// Groups of 2 or 4 channels are the same with more rows: in copy j of a row, channel c holds channel c ^ j.
+// A dilated convolution is a plain one on each of its phases.
+#pragma once
+
+#include "nnkern/kernels/conv/algorithm.hpp"
+#include "nnkern/kernels/conv/depthwise_microkernel.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Cuts `extent` into `parts` that are multiples of `unit`. The last takes what is left over.
+struct EvenCut {
+  Interval operator[](Index part) const {
+    const Index units = extent / unit;
+    return {part * units / parts * unit, part + 1 == parts ? extent : (part + 1) * units / parts * unit};
+  }
+  Index largest() const {
+    return parts == 1 ? extent : ceil_div(extent / unit, parts) * unit + extent % unit;
+  }
+
+  /// Into parts of about `size`.
+  static EvenCut of(Index extent, Index unit, Index size) {
+    return {extent, unit,
+            std::clamp<Index>(ceil_div(extent, std::max(size, unit)), 1, std::max<Index>(extent / unit, 1))};
+  }
+
+  Index extent = 0;
+  Index unit = 1;
+  Index parts = 1;
+};
+
+class SlidingDepthwise final : public Algorithm {
+ public:
+  SlidingDepthwise(const SlidingKernels& kernels, const Shape& weights)
+      : kernels_(kernels), channels_(weights[0]), group_(weights[3]) {}
+
+  static bool can_run(const ConvJob& job, const Shape& weights, const Padding& padding,
+                      const SlidingKernels& kernels) {
+    const PackedWeights& filter = *job.filter;
+    const bool narrow = kernels.swap != nullptr && (weights[3] == 2 || weights[3] == 4) &&
+                        weights[0] == filter.groups * filter.inputs;
+    const Window& h = job.horizontal;
+    const Window& v = job.vertical;
+    const auto strides = [](const Window& w) { return w.stride <= (w.dilation == 1 ? 2 : 1); };
+    const Index most_above = v.dilation == 1 ? v.kernel - 1 : (v.kernel - 1) / 2 * v.dilation;
+    return (filter.kernel_set.tiles->depthwise || narrow) && (h.kernel == 3 || h.kernel == 5) &&
+           v.kernel <= most_rows && strides(h) && strides(v) &&
+           std::max(padding.left, padding.right) <= h.kernel / 2 * h.dilation &&
+           std::max(padding.top, padding.bottom) <= most_above && weights[0] >= kernels.channels &&
+           (!filter.wide || filter.limbs == 2) && filter.padding == 0;
+  }
+
+  /// A window's first row may be either row of its word, so each limb has a set of weights for each.
+  Result<> pack(const ConvJob& job, const WeightsSource& source) override {
+    const PackedWeights& filter = *job.filter;
+    const Index per_word = kernels_.rows_per_word;
+    word_rows_ = ceil_div(filter.height + per_word - 1, per_word);
+    column_bytes_ = channels_ * kernels_.word_bytes;
+    Result<Memory> memory = Memory::allocate(
+        size_product({filter.limbs, per_word, word_rows_, group_, filter.width, column_bytes_}), "weights");
+    NNKERN_TRY(memory);
+    weights_ = std::move(*memory);
+    std::memset(weights_.data(), 0, to_size(weights_.size()));
+    const ConstImage w(source.weights, NHWC);
+    const Index size = kernels_.word_bytes / per_word;
+    for (Index tap = 0; tap < filter.limbs * per_word * filter.height * filter.width; ++tap) {
+      const Index column = tap % filter.width;
+      const Index row = tap / filter.width % filter.height;
+      const Index set = tap / filter.width / filter.height;
+      const Index shift = set % per_word;
+      const StorageParams& format = filter.limb_format[to_size(set / per_word)];
+      Byte* to = weights_at(set, (row + shift) / per_word, filter.width) + column * column_bytes_ +
+                 (row + shift) % per_word * size;
+      for (Index i = 0, c = 0, copy = 0; i < group_ * channels_; ++i, ++c, to += kernels_.word_bytes) {
+        if (c == channels_) c = 0, ++copy, to += (filter.width - 1) * column_bytes_;
+        const Byte* from = w.at(c, row, column, (c ^ copy) & (group_ - 1)) + set / per_word;
+        if (size == 2) {
+          store(to, static_cast<std::int16_t>((load<std::uint8_t>(from) ^ format.flip) - format.zero));
+        } else {
+          store(to, load_float(from, w.size));
+        }
+      }
+    }
+    return {};
+  }
+
+  bool fits(const ConvJob& job, const ImageSize& size) const override {
+    return size.width / job.horizontal.dilation >= sliding_widths.back() &&
+           size.height >= job.vertical.dilation;
+  }
+
+  Index scratch_bytes(const ConvJob& job, const ImageSize& size, int threads) const override {
+    const Index down = job.vertical.dilation;
+    const Index across = job.horizontal.dilation;
+    Index bytes = 0;
+    for (Index height = size.height / down; height <= ceil_div(size.height, down); ++height) {
+      for (Index width = size.width / across; width <= ceil_div(size.width, across); ++width) {
+        for (const bool transposes : {false, true}) {
+          const Plan plan(*this, job, {size.batch, height, width}, threads, transposes);
+          bytes = std::max(bytes, size_product({plan.workers, plan.worker_bytes()}));
+        }
+      }
+    }
+    return bytes;
+  }
+
+  void run(const ConvJob& job, Byte* scratch, const ContextRef& context,
+           const Epilogue* epilogue) const override {
+    const Index down = job.vertical.dilation;
+    const Index across = job.horizontal.dilation;
+    if (down == 1 && across == 1) return run_plain(job, scratch, context, epilogue);
+    for (Index row = 0; row < down; ++row) {
+      for (Index column = 0; column < across; ++column)
+        run_plain(phase_of(job, row, column), scratch, context, nullptr);
+    }
+    report_all(epilogue, job.y, context);
+  }
+
+  const char* name() const override { return kernels_.name; }
+
+ private:
+  void run_plain(const ConvJob& job, Byte* scratch, const ContextRef& context,
+                 const Epilogue* epilogue) const {
+    const Image& y = job.y;
+    const Plan plan(*this, job, {y.batch, y.height, y.width}, context.threads(),
+                    job.x.channel_stride != y.size || y.channel_stride != y.size);
+    run_workers(context, plan.workers, y.batch * plan.rows.parts * plan.columns.parts * plan.channels.parts,
+                [&](TaskQueue& queue, int worker) {
+                  ScratchLayout parts(scratch + (worker > 0 ? worker * plan.worker_bytes() : 0));
+                  const Scratch own = plan.lay_out(parts);
+                  for (Index task = 0; queue.claim(task);) {
+                    const auto next = [&](const EvenCut& cut) {
+                      return cut[std::exchange(task, task / cut.parts) % cut.parts];
+                    };
+                    const Interval channels = next(plan.channels);
+                    const Interval columns = next(plan.columns);
+                    const Interval rows = next(plan.rows);
+                    const ImageRegion region{
+                        task,           rows.begin,      rows.count(), columns.begin, columns.count(),
+                        channels.begin, channels.count()};
+                    compute(job, plan, own, region);
+                    if (epilogue != nullptr) (*epilogue)(region);
+                  }
+                });
+  }
+
+  static constexpr Index most_rows = 7;
+  static constexpr Index near_bytes = 24576;  ///< what may be counted on of a first-level cache of 32 KB
+
+  struct Scratch {
+    Byte* ring;
+    Byte* sums;
+    Byte* edge;    ///< two rows, of which one is padding; between its uses, spare room
+    Byte* inputs;  ///< transposed
+    Byte* outputs;
+  };
+
+  struct Plan {
+    Plan(const SlidingDepthwise& method, const ConvJob& job, const ImageSize& size, int threads,
+         bool transposes) {
+      const PackedWeights& filter = *job.filter;
+      const auto waste = [&](int width) {
+        return size.width < width ? INT64_MAX : round_up(size.width, width) * (width + 4) / width;
+      };
+      for (std::size_t i = 1; i < sliding_widths.size(); ++i) {
+        if (waste(sliding_widths[i]) < waste(sliding_widths[tile])) tile = i;
+      }
+      const Index width = sliding_widths[tile];
+      // The rows in the ring, their weights and a row of sums share the first-level cache.
+      const Index column_bytes =
+          method.word_rows_ * method.group_ * job.horizontal.stride * method.kernels_.word_bytes + 4;
+      channels =
+          EvenCut::of(method.channels_, block, near_bytes / (column_bytes * std::min(size.width, 2 * width)));
+      columns = EvenCut::of(size.width, width, near_bytes / (column_bytes * channels.largest()));
+      if (transposes) {
+        // Transposing is fastest on few planes and long runs, and whole rows join into one.
+        const bool large = size.height * size.width > 1024 && !filter.kernel_set.tiles->integer();
+        const Index few = large ? 16 : std::max<Index>(block, 16);
+        channels = EvenCut::of(method.channels_, few, few);
+        columns = EvenCut::of(size.width, width, 512);
+      }
+      const Index work = size_product({size.batch, size.height, size.width, method.channels_,
+                                       filter.height * filter.width * method.group_ + 6}) /
+                         (method.kernels_.channels > 8 ? 32 : 20);
+      workers = workers_for(threads, work);
+      // Workers share the rows, as they do in the layers before and after.
+      const Index strips = size.batch * channels.parts * columns.parts;
+      const Index bands =
+          round_up(ceil_div(tasks_for(workers, work), strips), size.batch < workers ? workers : 1);
+      Index band = workers > 1 ? std::max<Index>(ceil_div(size.height, bands), 3) : size.height;
+      const Index row_elements = job.horizontal.span(columns.largest()) * round_up(channels.largest(), lanes);
+      if (transposes) band = std::min(band, std::max<Index>(32768 / row_elements / job.vertical.stride, 8));
+      rows = EvenCut::of(size.height, 1, band);
+      row_bytes = aligned_size(row_elements * 4 + 4 * vector_bytes);
+      ring_rows = method.word_rows_ * method.group_;
+      input_rows = transposes ? job.vertical.span(rows.largest()) : 0;
+      output_rows = transposes ? rows.largest() : 0;
+    }
+
+    Scratch lay_out(ScratchLayout& parts) const {
+      const auto take = [&](Index count) { return parts.take(size_product({count, row_bytes})); };
+      return {take(ring_rows), take(1), take(2), take(input_rows), take(output_rows)};
+    }
+
+    Index worker_bytes() const {
+      ScratchLayout parts;
+      lay_out(parts);
+      return parts.size();
+    }
+
+    std::size_t tile = 0;
+    EvenCut channels;
+    EvenCut columns;
+    EvenCut rows;
+    int workers = 1;
+    Index row_bytes = 0;
+    Index ring_rows = 0;
+    Index input_rows = 0;
+    Index output_rows = 0;
+  };
+
+  Byte* weights_at(Index set, Index word_row, Index columns) const {
+    return weights_.data() + (set * word_rows_ + word_row) * group_ * columns * column_bytes_;
+  }
+
+  /// Words from row `row` of the region's input and the one below it, which is padding if there is none.
+  void widen(const PackedWeights& filter, const ConstImage& x, Index row, Byte* to, Byte* edge) const {
+    Rows rows{to, x.channels * kernels_.word_bytes, x.at(0, row, 0, 0), x.pixel_stride, x.width, x.channels};
+    if (kernels_.pair == nullptr) {
+      if (filter.kernel_set.widen_input != nullptr) return filter.kernel_set.widen_input(rows, filter.input);
+      return copy_grid({to, rows.to_stride, x.size}, {rows.from, rows.from_stride, x.size}, x.width,
+                       x.channels, x.size);
+    }
+    if (row + 1 < x.height) return kernels_.pair(rows, x.row_stride, filter.input);
+    const Index bytes = x.channels * x.size;
+    copy_rows({edge, bytes, 1}, {rows.from, x.pixel_stride, 1}, x.width, bytes);
+    std::memset(edge + x.width * bytes, x.size == 1 ? filter.input.zero ^ filter.input.flip : 0,
+                to_size(x.width * bytes));
+    rows.from = edge;
+    rows.from_stride = bytes;
+    kernels_.pair(rows, x.width * bytes, filter.input);
+  }
+
+  void compute(const ConvJob& job, const Plan& plan, const Scratch& scratch,
+               const ImageRegion& region) const {
+    const PackedWeights& filter = *job.filter;
+    const Window& v = job.vertical;
+    const Window& h = job.horizontal;
+    const Interval rows = inside(v.origin(region.row), 1, v.span(region.rows), job.x.height);
+    const Interval columns = inside(h.origin(region.column), 1, h.span(region.columns), job.x.width);
+    ConstImage x = job.x.part({region.batch, v.origin(region.row) + rows.begin, rows.count(),
+                               h.origin(region.column) + columns.begin, columns.count(), region.channel,
+                               region.channels});
+    if (x.channel_stride != x.size) {
+      copy_image(x, x.dense_at(scratch.inputs));
+      x = x.dense_at<const Byte>(scratch.inputs);
+    }
+    const Image target = job.y.part(region);
+    const Image y = target.channel_stride == target.size ? target : target.dense_at(scratch.outputs);
+
+    const bool in_place = kernels_.direct;
+    const bool widens =
+        group_ > 1 || (!in_place && (kernels_.pair != nullptr || filter.kernel_set.widen_input != nullptr));
+    const Index padded = filter.wide ? round_up(x.channels, lanes) : x.channels;
+    const Index shift = kernels_.rows_per_word - 1;  // divides by it
+    std::array<const Byte*, most_rows * 4> words;
+    SlidingRow row{words.data(),
+                   0,
+                   widens ? x.channels * kernels_.word_bytes : x.pixel_stride,
+                   x.width,
+                   -columns.begin,
+                   nullptr,
+                   column_bytes_,
+                   filter.bias + 4 * region.channel,
+                   scratch.sums,
+                   in_place ? y.pixel_stride : padded * 4,
+                   y.width,
+                   x.channels,
+                   {filter.output.lower, filter.output.upper}};
+    const SlidingKernel kernel = kernels_.tiles[h.kernel / 2 - 1][h.stride - 1][plan.tile];
+    std::array<Byte*, most_rows> ring{};  // the rows of words before `widened`, oldest first
+    for (Index i = 0; i < word_rows_; ++i) ring[to_size(i)] = scratch.ring + i * group_ * plan.row_bytes;
+    for (Index r = 0, widened = 0; r < y.height; ++r) {
+      const Index top = r * v.stride - rows.begin;
+      const Index first = std::max<Index>(top >> shift, 0);
+      const Index end = ((std::min(top + v.kernel, x.height) - 1) >> shift) + 1;
+      for (widened = std::max(widened, first); widens && widened < end; ++widened) {
+        Byte* const oldest = ring[0];
+        for (std::size_t i = 0; i + 1 < most_rows; ++i) ring[i] = ring[i + 1];
+        ring[to_size(word_rows_ - 1)] = oldest;
+        widen(filter, x, widened << shift, oldest, scratch.edge);
+        if (group_ > 1) kernels_.swap(oldest, x.width * x.channels, group_, plan.row_bytes);
+      }
+      row.row_count = 0;
+      for (Index i = first; i < end; ++i) {
+        const Byte* own = widens ? ring[to_size(word_rows_ - widened + i)] : x.at(0, i, 0, 0);
+        for (Index copy = 0; copy < group_; ++copy)
+          words[to_size(row.row_count++)] = own + copy * plan.row_bytes;
+      }
+      row.weights =
+          weights_at(top & shift, first - (top >> shift), h.kernel) + region.channel * kernels_.word_bytes;
+      if (in_place) row.sums = y.at(0, r, 0, 0);
+      kernel(row);
+      if (in_place) continue;
+      if (filter.wide) {
+        SlidingRow upper = row;
+        upper.weights += weights_.size() / 2;
+        upper.sums = scratch.edge;
+        kernel(upper);
+        filter.kernel_set.join(row.sums, upper.sums, y.width, padded, filter.wide_bias + region.channel,
+                               filter.multipliers + region.channel);
+      }
+      finish_sums(filter, {y.at(0, r, 0, 0), y.pixel_stride, row.sums, row.sums_stride, y.width, y.channels},
+                  region.channel, y, scratch.edge);
+    }
+    if (y.data != target.data) copy_image(y, target);
+  }
+
+  const SlidingKernels& kernels_;
+  Index channels_;
+  Index group_;  ///< channels
+  Memory weights_;
+  Index word_rows_ = 0;  ///< the most that a window touches
+  Index column_bytes_ = 0;
+};
+
+/// With the widest of the kernels for `S` that the channels fill.
+template <Storage S, bool Groups>
+std::unique_ptr<Algorithm> choose_sliding(const ConvJob& job, const WeightsSource& source,
+                                          const Padding& padding, ConvAlgorithm wanted) {
+  if (!allows(wanted, ConvAlgorithm::Sliding)) return nullptr;
+  const Shape& weights = source.weights.shape();
+  for (const SlidingKernels* kernels :
+       {&sliding_kernels<S, (nr > tile_vectors * lanes), Groups>, &sliding_kernels<S, false, Groups>}) {
+    if (SlidingDepthwise::can_run(job, weights, padding, *kernels))
+      return std::make_unique<SlidingDepthwise>(*kernels, weights);
+  }
+  return nullptr;
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

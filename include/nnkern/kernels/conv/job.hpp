@@ -1,0 +1,48 @@
+// One convolution to compute: packed weights, the windows that they slide in, and the two images.
+#pragma once
+
+#include "nnkern/kernels/base/image.hpp"
+#include "nnkern/kernels/gemm/packed_weights.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct ConvJob {
+  const PackedWeights* filter = nullptr;
+  Window vertical = {};
+  Window horizontal = {};
+  ConstImage x = {};
+  Image y = {};
+  Index merged_pixels = 1;  ///< real pixels in one of y's
+  Index joined_width = 0;   ///< the width that y had, if its rows were joined
+};
+
+/// At stride 1, every d-th output from `phase` on reads only every d-th input, where d is the dilation.
+/// Narrows one axis of the input to those, and returns the plain window over them.
+inline Window enter_phase(const Window& window, Index phase, const Byte*& data, Index& extent,
+                          Index& stride) {
+  if (window.dilation == 1) return window;
+  const Index shift = window.origin(phase);
+  const Index first = (shift % window.dilation + window.dilation) % window.dilation;
+  extent = ceil_div(extent - first, window.dilation);
+  if (extent > 0) data += first * stride;
+  if (extent > 1) stride *= window.dilation;
+  return {window.kernel, window.stride, 1, (first - shift) / window.dilation};
+}
+
+/// The convolution without dilation that gives every d-th row and column of y, from `row` and `column` on.
+inline ConvJob phase_of(ConvJob job, Index row, Index column) {
+  const auto thin_out = [](Index dilation, Index phase, Index& extent, Index& stride) {
+    if (dilation > 1) extent = ceil_div(extent - phase, dilation);
+    if (extent > 1) stride *= dilation;
+  };
+  ConstImage& x = job.x;
+  Image& y = job.y;
+  y.data = y.at(0, row, column, 0);
+  thin_out(job.vertical.dilation, row, y.height, y.row_stride);
+  thin_out(job.horizontal.dilation, column, y.width, y.pixel_stride);
+  job.vertical = enter_phase(job.vertical, row, x.data, x.height, x.row_stride);
+  job.horizontal = enter_phase(job.horizontal, column, x.data, x.width, x.pixel_stride);
+  return job;
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,64 @@
+// Keeps infinities and NaN within the outputs that depend on them.
+//
+// To fill their vectors, the tiles compute products that are no part of the convolution: inputs times the
+// zero weights that merge narrow groups or neighbouring pixels, and weights times the zeros of the padding.
+// Those change nothing, unless the other factor is not finite. Then they leave a NaN, which no clamp removes.
+// So if the weights are not all finite, or tiles with such zeros report a sum that is not, each NaN among
+// the sums is summed again from its own products.
+#pragma once
+
+#include "nnkern/kernels/conv/job.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Room for `TileJob::checksum`.
+using Checksum = std::array<float, nr / tile_vectors>;
+
+inline bool all_finite(const Checksum& checksum) {
+  return !any_not_finite(load<F32>(checksum.data()) + load<F32>(checksum.data() + checksum.size() - lanes));
+}
+
+/// One output of a job of floats, from the products that belong to it. `channel` counts through all groups.
+[[gnu::noinline]] inline float own_sum(const ConvJob& job, Index n, Index row, Index column, Index channel) {
+  const PackedWeights& filter = *job.filter;
+  const Tiles& tiles = *filter.kernel_set.tiles;
+  const ConstImage& x = job.x;
+  const Index group = channel / filter.outputs;
+  const Index output = channel % filter.outputs;
+  const PackedWeights::Ownership& own = filter.ownership;
+  const Index first_column = output / own.outputs * own.column_step;
+  const Index first_input = output / own.outputs * own.input_step;
+  const Index tap_depth = tiles.depthwise ? 1 : filter.inputs;
+  const Index x_channel = tiles.depthwise ? channel : group * filter.inputs;
+  const Byte* const weights = filter.panel(0, group, output) + output % tiles.panel * 4;
+  double sum = load<float>(filter.bias + channel * 4);
+  for (Index i = 0; i < filter.height; ++i) {
+    const Index x_row = job.vertical.origin(row) + i * job.vertical.dilation;
+    for (Index j = first_column; j < first_column + own.columns; ++j) {
+      const Index x_column = job.horizontal.origin(column) + j * job.horizontal.dilation;
+      if (x_row < 0 || x_row >= x.height || x_column < 0 || x_column >= x.width) continue;
+      for (Index k = first_input; k < first_input + own.inputs; ++k) {
+        sum += double{load_float(x.at(n, x_row, x_column, x_channel + k), x.size)} *
+               load<float>(weights + ((i * filter.width + j) * tap_depth + k) * tiles.panel * 4);
+      }
+      if (std::isnan(sum)) return static_cast<float>(sum);
+    }
+  }
+  return std::clamp(static_cast<float>(sum), filter.output.lower, filter.output.upper);
+}
+
+/// Replaces each NaN among `sums`, which has a row for each of `pixels` and a column for each channel of the
+/// region. The pixels of the region are numbered row by row.
+[[gnu::noinline]] inline void replace_stray_nans(const ConvJob& job, const ImageRegion& region,
+                                                 Interval pixels, Grid sums) {
+  for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+    for (Index c = 0; c < region.channels; ++c) {
+      Byte* const sum = sums.at(pixel - pixels.begin, c);
+      if (!std::isnan(load<float>(sum))) continue;
+      store(sum, own_sum(job, region.batch, region.row + pixel / region.columns,
+                         region.column + pixel % region.columns, region.channel + c));
+    }
+  }
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,136 @@
+// How a convolution by Winograd's method is cut into tasks, and what scratch each worker needs.
+#pragma once
+
+#include "nnkern/kernels/conv/algorithm.hpp"
+#include "nnkern/kernels/conv/winograd_transforms.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Which outputs of a square, in one group of channels, are computed directly after all.
+enum class Redo : std::uint8_t {
+  Nothing,
+  Border,  ///< those whose windows reach into the padding
+  All
+};
+
+/// Squares that lie side by side, and where they start in their phase of the output.
+struct Strip {
+  Index first;  ///< in the task
+  Index count;
+  Index batch;
+  Index row_phase;
+  Index column_phase;
+  Index row;
+  Index column;
+  Index rows;  ///< of the outputs that exist; 0 in a phase that is shorter than the others
+  Index columns;
+};
+
+/// Numbers the squares of all images, and cuts them and the output channels into tasks.
+struct WinogradPlan {
+  WinogradPlan(const WinogradScheme& scheme, const ConvJob& job, const ImageSize& size, int threads)
+      : row_phases(std::min(job.vertical.dilation, size.height)),
+        column_phases(std::min(job.horizontal.dilation, size.width)),
+        down(ceil_div(ceil_div(size.height, row_phases), scheme.outputs)),
+        across(ceil_div(ceil_div(size.width, column_phases), scheme.outputs)),
+        total(size.batch * row_phases * column_phases * down * across),
+        points(scheme.side * scheme.side) {
+    const PackedWeights& filter = *job.filter;
+    const Tiles& tiles = *filter.kernel_set.tiles;
+    pixel_bytes = filter.groups * filter.inputs * tiles.element_bytes;
+    chunk = std::min(filter.outputs, chunk_channels);
+    chunk_groups = std::clamp<Index>(chunk_channels / filter.outputs, 1, filter.groups);
+    group_chunks = ceil_div(filter.outputs, chunk);
+    chunks = ceil_div(filter.groups, chunk_groups) * group_chunks;
+    sums_bytes = (round_up(chunk * chunk_groups, nr / 2) + (chunk % (nr / 2) != 0 ? nr / 2 : 0)) * 4;
+
+    workers = workers_for(
+        threads, size_product({total, points, filter.groups, filter.inputs + 12, filter.outputs}) / 16);
+    // Each task reads all its weights, so it needs enough squares to pay for that.
+    const Index most =
+        std::clamp<Index>(task_bytes / (points * pixel_bytes), 4 * tiles.height, 8 * tiles.height);
+    Index parts = round_up(ceil_div(total, most), total >= 4 * tiles.height * workers ? workers : 1);
+    if (workers > 1)
+      parts = std::max(parts, std::min(Index{4} * workers, total / (2 * tiles.height)) / workers * workers);
+    squares = ceil_div(total, parts);
+    if (parts > 4 * workers || (workers == 1 && parts > 1)) squares = round_up(squares, tiles.height);
+    square_parts = ceil_div(total, squares);
+    channel_parts = workers > 1 ? std::min(chunks, ceil_div(Index{4} * workers, square_parts)) : 1;
+    workers = static_cast<int>(std::min<Index>(workers, square_parts * channel_parts));
+    // Points lie a cache line more than a round number apart, or they would all share a few cache sets.
+    inputs_stride = round_up(size_product({squares, pixel_bytes}), 2 * alignment) + alignment;
+    sums_stride = round_up(squares * sums_bytes, 2 * alignment) + alignment;
+    const Index longest = std::min(squares, across) * scheme.outputs;
+    staged_bytes = size_product({scheme.side, longest + scheme.side, pixel_bytes});
+    results_bytes = scheme.outputs * longest * sums_bytes;
+    if (tiles.integer()) return;
+    own_groups = filter.groups * filter.inputs / filter.ownership.inputs;
+    direct_bytes = direct_plan(scheme, filter, {filter.height}, {filter.width}).worker_bytes();
+  }
+
+  /// For computing one square of one phase directly.
+  static ConvPlan direct_plan(const WinogradScheme& scheme, const PackedWeights& filter,
+                              const Window& vertical, const Window& horizontal) {
+    return {filter, vertical, horizontal, 1, scheme.outputs, scheme.outputs, 1};
+  }
+
+  struct Scratch {
+    Index* pixels;
+    Byte* inputs;
+    Byte* sums;
+    Byte* staged;
+    Byte* raw;
+    Byte* results;
+    Byte* outputs;
+    float* margins;  ///< see `SquareMeasure`
+    Redo* redo;      ///< by square and group
+    Byte* direct;
+  };
+
+  Scratch lay_out(ScratchLayout& parts) const {
+    return {parts.take<Index>(squares),
+            parts.take(size_product({points, inputs_stride})),
+            parts.take(points * sums_stride),
+            parts.take(staged_bytes),
+            parts.take(staged_bytes),
+            parts.take(results_bytes),
+            parts.take(results_bytes),
+            parts.take<float>(4 * squares * own_groups),
+            parts.take<Redo>(squares * own_groups),
+            parts.take(direct_bytes)};
+  }
+
+  Index worker_bytes() const {
+    ScratchLayout parts;
+    lay_out(parts);
+    return parts.size();
+  }
+
+  static constexpr Index chunk_channels = 64;
+  static constexpr Index task_bytes = Index{128} * 1024;  ///< of transformed inputs
+
+  Index row_phases;
+  Index column_phases;
+  Index down;  ///< squares of one phase
+  Index across;
+  Index total;
+  Index points;
+  Index pixel_bytes = 0;
+  Index chunk = 0;         ///< output channels of one group that are multiplied together
+  Index chunk_groups = 0;  ///< and how many groups, if those are narrow
+  Index group_chunks = 0;
+  Index chunks = 0;
+  Index sums_bytes = 0;  ///< of one square at one point
+  Index squares = 0;     ///< in a task
+  Index square_parts = 0;
+  Index channel_parts = 0;
+  int workers = 1;
+  Index inputs_stride = 0;
+  Index sums_stride = 0;
+  Index staged_bytes = 0;
+  Index results_bytes = 0;
+  Index own_groups = 0;  ///< of floats, before narrow ones are merged
+  Index direct_bytes = 0;
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,136 @@
+// Copies between grids whose columns are not contiguous in both: transposes, reversals and repeats.
+#pragma once
+
+#include "nnkern/kernels/base/grid.hpp"
+#include "nnkern/kernels/copy/interleave.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Copies for one element size. In all but `each`, the columns of `to` are contiguous.
+template <Index Size>
+struct Mover {
+  using Value = Unsigned<Size>;
+  static constexpr Index side = 16 / Size;
+  static constexpr Index width = vector_bytes / Size;
+
+  NNKERN_KERNEL static void each(Grid to, ConstGrid from, Index rows, Index columns) {
+    for (Index r = 0; r < rows; ++r) {
+      for (Index c = 0; c < columns; ++c) store(to.at(r, c), load<Value>(from.at(r, c)));
+    }
+  }
+
+  /// Fills vector after vector of each row with `make(address of its first source)`.
+  template <class F>
+  NNKERN_INLINE static void by_vectors(Grid to, ConstGrid from, Index rows, Index columns, const F& make) {
+    for (Index r = 0; r < rows; ++r) {
+      cover(columns, width,
+            [&](Index c) NNKERN_LAMBDA { store(to.at(r, 0) + c * Size, make(from.at(r, c))); });
+    }
+  }
+
+  /// Sources that repeat or run backwards.
+  NNKERN_KERNEL static bool patterned(Grid to, ConstGrid from, Index rows, Index columns) {
+    if (from.column_stride == 0) {
+      for (Index r = 0; r < rows; ++r) {
+        const Vector<Value> value = Vector<Value>{} + load<Value>(from.at(r, 0));
+        cover(columns, width, [&](Index c) NNKERN_LAMBDA { store(to.at(r, 0) + c * Size, value); });
+      }
+    } else if (from.column_stride == -Size) {
+      by_vectors(to, from, rows, columns, [](const Byte* at) NNKERN_LAMBDA {
+        return reversed<Size>(load<U8>(at + Size - vector_bytes));
+      });
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  /// The rows of `from` are contiguous. Squares of `side` elements turn in registers, one per lane128.
+  NNKERN_KERNEL static void transpose(Grid to, ConstGrid from, Index rows, Index columns) {
+    // A strip fills whole cache lines of `to` while the lines of `from` that it reads are still near. Fewer
+    // of those fit where their distance is a multiple of a large power of two.
+    const Index fitting = 32768 / std::max<Index>(from.column_stride & -from.column_stride, 256);
+    const Index strip = std::min(std::max(fitting, 64 / Size), columns);
+    cover(columns, strip, [&](Index first) NNKERN_LAMBDA {
+      cover(rows, side, [&](Index r) NNKERN_LAMBDA {
+        const Byte* const sources = from.data + r * Size + first * from.column_stride;
+        Byte* const targets = to.data + r * to.row_stride + first * Size;
+        cover(strip, width, [&](Index offset) NNKERN_LAMBDA {
+          const Byte* source = sources + offset * from.column_stride;
+          Byte* target = targets + offset * Size;
+          U8 v[side];
+          NNKERN_UNROLL
+          for (int i = 0; i < side; ++i, source += from.column_stride) {
+            v[i] = load_lanes128(source = opaque(source), side * from.column_stride);
+          }
+          rows_to_columns<Size, side>(v);
+          NNKERN_UNROLL
+          for (int i = 0; i < side; ++i, target += to.row_stride) store(target = opaque(target), v[i]);
+        });
+      });
+    });
+  }
+
+  /// Between pixels of K packed values and K planes.
+  template <int K, bool ToPlanes>
+  NNKERN_KERNEL static void interleaved(Byte* to, const Byte* from, Index plane_stride, Index pixels) {
+    cover(pixels * Size, interleave_bytes<K>, [&](Index at) NNKERN_LAMBDA {
+      interleave<Size, K, ToPlanes>(to + at * (ToPlanes ? 1 : K), from + at * (ToPlanes ? K : 1),
+                                    plane_stride);
+    });
+  }
+
+  template <bool ToPlanes>
+  static bool few_planes(Byte* to, const Byte* from, Index planes, Index plane_stride, Index pixels) {
+    if (pixels < (planes == 3 ? 2 : 1) * width) return false;
+    if (planes == 2) return interleaved<2, ToPlanes>(to, from, plane_stride, pixels), true;
+    if constexpr (Size == 8) return false;
+    if (planes == 3) return interleaved<3, ToPlanes>(to, from, plane_stride, pixels), true;
+    if (planes == 4) return interleaved<4, ToPlanes>(to, from, plane_stride, pixels), true;
+    if constexpr (width > 8) {
+      if (planes == 8) return interleaved<8, ToPlanes>(to, from, plane_stride, pixels), true;
+    }
+    if constexpr (width > 16 && !ToPlanes) {
+      if (planes == 16) return interleaved<16, ToPlanes>(to, from, plane_stride, pixels), true;
+    }
+    return false;
+  }
+
+  /// A transposition that is too narrow for whole vectors of `to` may still fill whole vectors of `from`.
+  NNKERN_KERNEL static void transpose_narrow(Grid to, ConstGrid from, Index rows, Index columns) {
+    cover(rows, width, [&](Index r) NNKERN_LAMBDA {
+      cover(columns, side, [&](Index c) NNKERN_LAMBDA {
+        U8 v[side];
+        NNKERN_UNROLL
+        for (int i = 0; i < side; ++i) v[i] = load<U8>(from.at(r, c + i));
+        rows_to_columns<Size, side>(v);
+        NNKERN_UNROLL
+        for (int i = 0; i < side; ++i) store_lanes128(to.at(r + i, c), side * to.row_stride, v[i]);
+      });
+    });
+  }
+
+  static void copy(Grid to, ConstGrid from, Index rows, Index columns) {
+    if (to.column_stride == Size) {
+      if (columns >= width && patterned(to, from, rows, columns)) return;
+      if (from.row_stride == Size) {
+        if (rows >= side && columns >= width) return transpose(to, from, rows, columns);
+        if (from.column_stride == rows * Size &&
+            few_planes<true>(to.data, from.data, rows, to.row_stride, columns)) {
+          return;
+        }
+        if (to.row_stride == columns * Size &&
+            few_planes<false>(to.data, from.data, columns, from.column_stride, rows)) {
+          return;
+        }
+        if constexpr (lanes128 > 1) {
+          if (rows >= width && columns >= side) return transpose_narrow(to, from, rows, columns);
+        }
+      }
+    }
+    if (columns < 8 && rows > columns) return each(to.transposed(), from.transposed(), columns, rows);
+    each(to, from, rows, columns);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,55 @@
+// Linear functions of 8-bit values in 32-bit fixed point, which takes half the instructions of floats and
+// has the same bits everywhere. Products may wrap, since the result fits. Ties go up.
+#pragma once
+
+#include "nnkern/kernels/elementwise/driver.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Two rounded gains are then off by at most 2 * 255 / 2^19, a thousandth of a step.
+inline constexpr int fraction_bits = 18;
+
+/// Whether `offset + steps * gain` fits into the bits that are left, for all 8-bit steps.
+inline bool fits_fixed_point(double gain, double offset) {
+  return std::abs(gain) * 256 + std::abs(offset) < (1 << (31 - fraction_bits)) - 1;
+}
+
+inline std::int32_t to_fixed_point(double x) {
+  return static_cast<std::int32_t>(std::lrint(x * (1 << fraction_bits)));
+}
+
+/// Takes the zero point of x, times its gain, out of an offset.
+inline std::int32_t less_zero_point(std::int32_t offset, std::int32_t gain, const StorageParams& x) {
+  return static_cast<std::int32_t>(offset - std::int64_t{gain} * (x.zero - x.flip));
+}
+
+/// Stores `f(vector number, address of each input's block...)`, rounded down to steps of y.
+template <int Inputs, class F>
+NNKERN_INLINE void map_fixed_point(const MapRun& run, const StorageParams& y, const F& f) {
+  const Writer<Storage::Quant8> write(y);
+  for_each_block<Inputs>(run, block, [&](Byte* to, const Byte* const* from) NNKERN_LAMBDA {
+    const auto steps = [&](int i) NNKERN_LAMBDA { return cast<I32>(f(i, from)) >> fraction_bits; };
+    write(to, steps(0), steps(1), steps(2), steps(3));
+  });
+}
+
+/// `a * n[0] + b * n[1] + n[2]`, for stored values of type T.
+template <class T>
+NNKERN_KERNEL void fixed_sum_kernel(const MapRun& run, const MapArguments& arguments) {
+  const U32 n[] = {splat<U32>(arguments.n[0]), splat<U32>(arguments.n[1]), splat<U32>(arguments.n[2])};
+  map_fixed_point<2>(run, arguments.y, [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+    return cast<U32>(load_quarter_as_i32<T>(from[0], i)) * n[0] +
+           cast<U32>(load_quarter_as_i32<T>(from[1], i)) * n[1] + n[2];
+  });
+}
+
+/// The inputs after x are gains and offsets.
+template <class T>
+NNKERN_KERNEL void fixed_affine_kernel(const MapRun& run, const MapArguments& arguments) {
+  map_fixed_point<3>(run, arguments.y, [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+    return cast<U32>(load_quarter_as_i32<T>(from[0], i)) * load<U32>(from[1] + i * vector_bytes) +
+           load<U32>(from[2] + i * vector_bytes);
+  });
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,101 @@
+// Cuts a tensor into lines, the elements that differ only along some axes, and shares them among threads.
+#pragma once
+
+#include "nnkern/kernels/base/loop_nest.hpp"
+#include "nnkern/kernels/base/parallel.hpp"
+#include "nnkern/kernels/base/storage.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Float sums run for this many blocks and then go into doubles. That bounds their error, and keeps those
+/// of 8-bit steps and their squares exact, so that the order of summing cannot change a bit.
+inline constexpr Index piece_blocks = 64;
+inline constexpr Index most_batch = 8;
+
+struct Lines {
+  using Axis = LoopNest<2>::Axis;
+
+  /// Bit d of `axes` says that lines run along axis d of x, which is not empty. `y_strides` has an entry for
+  /// each axis of x, in bytes. Unless `ordered`, a line's elements may come in any order.
+  Lines(const AnyConstView& input, unsigned axes, void* output, const Strides& y_strides, bool ordered = true)
+      : x(static_cast<const Byte*>(input.data())),
+        y(static_cast<Byte*>(output)),
+        size(element_size(input.type())) {
+    for (int axis = input.rank() - 1; axis >= 0; --axis) {
+      (((axes >> axis) & 1U) != 0 ? runs : outer)
+          .wrap(input.shape()[axis], {byte_stride(input, axis), y_strides[axis]});
+    }
+    outer.simplify();
+    ordered ? runs.join() : runs.simplify();
+    length = runs.count();
+    run = runs.take(0);
+    int beside = outer.find(0, size);
+    if (outer.axis(beside).extent < lanes) {
+      for (int at = 0; at < outer.rank(); ++at) {
+        if (outer.axis(at).extent > outer.axis(beside).extent) beside = at;
+      }
+    }
+    const Index width = outer.axis(beside).extent;
+    along = run.stride[0] == size ? run.extent >= std::min(2 * block, 2 * width)
+                                  : width < std::min(lanes, run.extent);
+    lines = outer.take(along ? 0 : beside);
+    groups = along ? lines.extent : ceil_div(lines.extent, block);
+    piece_length = along ? piece_blocks * block : piece_blocks;
+    run_pieces = ceil_div(run.extent, piece_length);
+    pieces = runs.count() * run_pieces;
+    if (along && pieces == 1 && run.stride[0] == size && length >= block)
+      batch = std::min(piece_length / round_up(length, block), most_batch);
+  }
+
+  /// For an output of x's shape.
+  Lines(const AnyConstView& input, unsigned axes, const AnyView& output)
+      : Lines(input, axes, output.data(), byte_strides(output, 0, input.rank())) {}
+
+  /// Those of `view`, spread over `rank` axes with zeros for the `missing` ones.
+  static Strides byte_strides(const AnyConstView& view, unsigned missing, int rank) {
+    Strides strides;
+    for (int axis = 0, own = 0; axis < rank; ++axis) {
+      const bool is_missing = ((missing >> axis) & 1U) != 0;
+      strides.push_back(is_missing ? 0 : byte_stride(view, own));
+      if (!is_missing || view.rank() == rank) ++own;
+    }
+    return strides;
+  }
+
+  const Byte* x;
+  Byte* y;
+  Index size;
+  LoopNest<2> outer;  ///< operand 0 is x
+  Axis lines{};       ///< the axis along which lines are taken
+  LoopNest<2> runs;
+  Axis run{};  ///< the innermost axis of a line
+  Index length = 0;
+  bool along = false;
+  Index groups = 0;  ///< of lines that are worked on together, on the axis `lines`
+  Index piece_length = 0;
+  Index run_pieces = 0;
+  Index pieces = 0;
+  Index batch = 1;  ///< groups that need no staging and together fit into a piece
+};
+
+/// What kernels are told. Each gives `k` and `data` its own meaning.
+struct LineArguments {
+  StorageParams y = {};
+  StorageParams x = {};
+  std::array<double, 2> k = {};
+  std::array<const float*, 2> data = {};
+};
+
+/// Works on the groups from `begin` to `end`.
+using LineKernel = void (*)(const Lines&, Index begin, Index end, const LineArguments&);
+
+/// `cost` is the kernel's cycles for a block.
+inline void run_lines(const Lines& lines, LineKernel kernel, const LineArguments& arguments,
+                      const ContextRef& context, Index cost) {
+  const Index count = lines.outer.count() * lines.groups;
+  const Index blocks = lines.along ? lines.length / block + 2 : lines.length;
+  run_ranges(context, workers_for(context.threads(), size_product({count, blocks, cost})), count,
+             [&](Index begin, Index end, int /*worker*/) { kernel(lines, begin, end, arguments); });
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,108 @@
+// The kernel of `softmax`.
+#pragma once
+
+#include <numbers>
+
+#include "nnkern/core/view.hpp"
+#include "nnkern/kernels/base/math.hpp"
+#include "nnkern/kernels/reduce/line.hpp"
+#include "nnkern/spec/softmax.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Sums `term(i, value, position)`, which is from 0 to 1, over each line. For 8-bit storage each term is
+/// cut into multiples of 2^-16 and of 2^-33, whose sums are exact, and thus the same in any order.
+template <Storage S, class F>
+NNKERN_INLINE Block sum_of_fractions(Line<S>& line, const F& term) {
+  const bool along = line.lines.along;
+  Total coarse;
+  Total fine;
+  for (Index index = 0; index < line.lines.pieces; ++index) {
+    Block high = make_block(F32(0));
+    Block low = high;
+    line.scan(line.piece(index), [&](int i, F32 x, Index at, auto keep) NNKERN_LAMBDA {
+      const F32 value = keep(term(i, x, at), F32(0));
+      if constexpr (S == Storage::Quant8) {
+        const F32 part = no_contract(value + F32(0x1p7F)) - F32(0x1p7F);
+        high.v[i] = high[i] + part;
+        low.v[i] = low[i] + (no_contract(value - part + F32(0x1.8p-10F)) - F32(0x1.8p-10F));
+      } else {
+        high.v[i] = high[i] + value;
+      }
+    });
+    coarse.add(high, along, index == 0);
+    if constexpr (S == Storage::Quant8) fine.add(low, along, index == 0);
+  }
+  const Block sums = coarse.rounded(along);
+  const Block rest = S == Storage::Quant8 ? fine.rounded(along) : sums;
+  return make_block([&](int i) NNKERN_LAMBDA { return S == Storage::Quant8 ? sums[i] + rest[i] : sums[i]; });
+}
+
+/// `k[0]` is beta times x's scale.
+template <Storage S, bool Log>
+NNKERN_KERNEL void softmax_lines(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
+  const Writer<S> write(arguments.y);
+  const F32 beta(factor(arguments.k[0]));
+  const F32 beta_in_bits(factor(arguments.k[0] * std::numbers::log2e));
+  const auto weight = [&](F32 x, F32 top) NNKERN_LAMBDA {
+    return PowerOfTwo<S, (S == Storage::Quant8 && !Log)>(at_least(times<S>(x - top, beta_in_bits), F32(-127)))
+        .value();
+  };
+  const F32 to_steps(factor(1 / arguments.y.scale));
+  // A line of one piece keeps its exponentials; a longer one computes them again.
+  alignas(alignment) float kept[(piece_blocks + 1) * block];
+  const Index pitch = lines.along ? 1 : block;
+  Index count = 0;
+  for (Line<S> line(lines, begin, arguments.x); begin < end; begin += count) {
+    count = line.next_batch(end - begin);
+    Block tops[most_batch];
+    Block factors[most_batch];
+    const auto kept_of = [&](Index k)
+                             NNKERN_LAMBDA { return kept + block + k * round_up(lines.length, block); };
+    for (Index k = 0; k < count; ++k) {
+      line.visit(k);
+      // A NaN that is lost here comes back in the sum.
+      tops[k].assign(line.extreme(-infinity, [](F32 a, F32 b) NNKERN_LAMBDA { return at_least(a, b); }));
+    }
+    for (Index k = 0; k < count; ++k) {
+      line.visit(k);
+      float* const own = kept_of(k);
+      const Block sums = sum_of_fractions(line, [&](int i, F32 x, Index at) NNKERN_LAMBDA {
+        const F32 e = weight(x, tops[k][i]);
+        if constexpr (!Log) store(own + at * pitch + i * lanes, e);
+        return e;
+      });
+      factors[k].assign(by_line(lines.along, [&](int i) NNKERN_LAMBDA {
+        return Log ? log_of<S>(sums[i]) : divide(to_steps, sums[i]);
+      }));
+    }
+    for (Index k = 0; k < count; ++k) {
+      line.visit(k);
+      const float* const own = kept_of(k);
+      const Block c = make_block([&](int i) NNKERN_LAMBDA { return factors[k][i]; });
+      if constexpr (Log) {
+        line.transform(write, [&](int i, F32 x, Index) NNKERN_LAMBDA {
+          return scaled<S>(times<S>(x - tops[k][i], beta) - c[i], to_steps);
+        });
+      } else if (lines.pieces == 1) {
+        line.transform(write, [&](int i, F32, Index at)
+                                  NNKERN_LAMBDA { return load<F32>(own + at * pitch + i * lanes) * c[i]; });
+      } else {
+        line.transform(write,
+                       [&](int i, F32 x, Index) NNKERN_LAMBDA { return weight(x, tops[k][i]) * c[i]; });
+      }
+    }
+  }
+}
+
+inline Result<> run_softmax(const char* op, LineKernel kernel, const AnyConstView& x, const AnyView& y,
+                            const SoftmaxParams& params, const ContextRef& context) {
+  NNKERN_TRY(check_softmax(op, x, y, params));
+  if (y.shape().elements() == 0) return {};
+  LineArguments arguments{StorageParams(y), StorageParams(x)};
+  arguments.k[0] = params.beta * arguments.x.scale;
+  run_lines({x, 1U << normal_axis(params.axis, x.rank()), y}, kernel, arguments, context, 28);
+  return {};
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,118 @@
+// The vector types. Floats are xsimd batches. Integers are the compiler's own vectors: xsimd has none of
+// the integer operations that the kernels need, and g++ spills accumulators of its integer batches.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <utility>
+
+#include "nnkern/core/data_type.hpp"
+#include "nnkern/simd/target.hpp"
+
+#if NNKERN_X86 || NNKERN_NEON
+#include <xsimd/xsimd.hpp>
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+using Byte = std::byte;
+
+inline constexpr Index vector_bytes = NNKERN_X86 == 3 ? 32 : 16;
+inline constexpr Index lanes = vector_bytes / 4;
+
+template <class T, Index Bytes>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(Bytes)));  // NOLINT(modernize-use-using): g++ would drop it
+};
+template <class T, Index Bytes = vector_bytes>
+using Vector = typename VectorOf<T, Bytes>::type;
+
+using U8 = Vector<std::uint8_t>;
+using I16 = Vector<std::int16_t>;
+using U16 = Vector<std::uint16_t>;
+using I32 = Vector<std::int32_t>;  ///< also masks: all ones or zero
+using U32 = Vector<std::uint32_t>;
+using F64 = Vector<double>;
+
+/// The same bits as another vector type.
+template <class To, class From>
+NNKERN_INLINE To cast(From from) {
+  return reinterpret_cast<To>(from);
+}
+
+/// At any alignment.
+template <class V>
+NNKERN_INLINE V load(const void* from) {
+  V value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+template <class V>
+NNKERN_INLINE void store(void* to, V value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+template <class V>
+NNKERN_INLINE V splat(std::int32_t value) {
+  return V{} + static_cast<std::remove_cvref_t<decltype(V{}[0])>>(value);
+}
+
+#if NNKERN_X86 || NNKERN_NEON
+
+using F32 = xsimd::make_sized_batch_t<float, lanes>;
+
+template <>
+NNKERN_INLINE F32 load<F32>(const void* from) {
+  return F32::load_unaligned(static_cast<const float*>(from));
+}
+NNKERN_INLINE void store(void* to, F32 value) { value.store_unaligned(static_cast<float*>(to)); }
+
+/// Without this, argument-dependent lookup would pick xsimd's `store`, which needs alignment.
+NNKERN_INLINE void store(float* to, F32 value) { value.store_unaligned(to); }
+
+/// `a * b + c`, rounded once or twice. Not for results whose bits are promised.
+NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return xsimd::fma(a, b, c); }
+
+#else
+
+/// Stands in for xsimd's batch on other CPUs, where the compiler turns it into four scalars.
+struct F32 {
+  F32() = default;
+  F32(float value) : data{value, value, value, value} {}
+  F32(Vector<float> values) : data(values) {}
+
+  friend F32 operator+(F32 a, F32 b) { return a.data + b.data; }
+  friend F32 operator-(F32 a, F32 b) { return a.data - b.data; }
+  friend F32 operator*(F32 a, F32 b) { return a.data * b.data; }
+
+  Vector<float> data;
+};
+
+NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return a * b + c; }
+
+#endif
+
+NNKERN_INLINE I32 to_bits(F32 value) { return cast<I32>(value.data); }
+NNKERN_INLINE F32 from_bits(I32 bits) { return cast<decltype(F32::data)>(bits); }
+
+/// Whether `multiply_add` rounds once.
+#if (NNKERN_X86 == 3 && defined(__FMA__)) || NNKERN_NEON == 64
+inline constexpr bool fuses = true;
+#else
+inline constexpr bool fuses = false;
+#endif
+
+/// Modulo 2^32.
+NNKERN_INLINE I32 wrapping_add(I32 a, I32 b) { return cast<I32>(cast<U32>(a) + cast<U32>(b)); }
+NNKERN_INLINE I32 wrapping_sub(I32 a, I32 b) { return cast<I32>(cast<U32>(a) - cast<U32>(b)); }
+
+/// Calls `f` with each of the constants 0 to N - 1.
+template <int N, class F>
+NNKERN_INLINE void unroll(const F& f) {
+  [&]<int... I>(std::integer_sequence<int, I...>) NNKERN_LAMBDA {
+    (f(std::integral_constant<int, I>{}), ...);
+  }
+  (std::make_integer_sequence<int, N>{});
+}
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
