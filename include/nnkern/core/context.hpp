@@ -91,6 +91,12 @@ class Context {
 
 namespace detail {
 
+/// The threads that may share an operator's work. By default that is the calling one alone.
+struct Threads {
+  Executor* executor = nullptr;
+  int count = 1;
+};
+
 /// The last parameter of every operator: the caller's `Context`, or a fresh one if none was passed.
 class ContextRef {
  public:
@@ -101,6 +107,7 @@ class ContextRef {
 
   int threads() const { return context_->threads(); }
   Executor* executor() const { return context_->executor_; }
+  operator Threads() const { return {executor(), threads()}; }
 
   /// What to ask of a context so that `bytes` aligned bytes fit, wherever its scratch starts.
   static constexpr Index scratch_request(Index bytes) { return bytes > 0 ? size_sum(bytes, alignment) : 0; }

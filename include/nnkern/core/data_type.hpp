@@ -86,6 +86,8 @@ constexpr const char* name_of(Layout layout) { return layout == NCHW ? "NCHW" : 
 
 namespace detail {
 
+using Byte = std::byte;
+
 /// The range that a quantised type can store.
 constexpr std::int32_t lowest_stored(DataType type) {
   return type == QAsymm8 ? 0 : type == QSymm16 ? -32768 : -128;

@@ -42,8 +42,6 @@ struct Position {
   Strides strides = {};
 };
 
-using Views = std::span<const AnyConstView>;
-
 /// The arguments of one run.
 struct Call {
   Views x;

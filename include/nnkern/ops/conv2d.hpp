@@ -7,7 +7,7 @@ namespace nnkern::inline NNKERN_ISA {
 
 /// A convolution whose weights are packed once. Quantised sums are exact, and the result is rounded once.
 template <DataType D, Layout L>
-class Conv2d : public detail::Prepared<D, detail::Convolution> {
+class Conv2d : public detail::PreparedHandle<D, detail::Convolution> {
  public:
   [[gnu::noinline]] static Result<Conv2d> create(const WeightedSetup& setup, const Conv2dParams& params = {},
                                                  detail::ConvAlgorithm algorithm = {}) {
@@ -26,7 +26,7 @@ class Conv2d : public detail::Prepared<D, detail::Convolution> {
   }
 
  private:
-  using detail::Prepared<D, detail::Convolution>::Prepared;
+  using detail::PreparedHandle<D, detail::Convolution>::PreparedHandle;
 };
 
 /// Prepares a `Conv2d` and runs it once, which allocates. `bias` may be `{}`.

@@ -8,7 +8,7 @@ namespace nnkern::inline NNKERN_ISA {
 
 /// A convolution in which output channel `c * multiplier + m` reads input channel c alone.
 template <DataType D, Layout L>
-class DepthwiseConv2d : public detail::Prepared<D, detail::Convolution> {
+class DepthwiseConv2d : public detail::PreparedHandle<D, detail::Convolution> {
  public:
   [[gnu::noinline]] static Result<DepthwiseConv2d> create(const WeightedSetup& setup,
                                                           const DepthwiseConv2dParams& params = {},
@@ -29,7 +29,7 @@ class DepthwiseConv2d : public detail::Prepared<D, detail::Convolution> {
   }
 
  private:
-  using detail::Prepared<D, detail::Convolution>::Prepared;
+  using detail::PreparedHandle<D, detail::Convolution>::PreparedHandle;
 };
 
 /// Prepares a `DepthwiseConv2d` and runs it once, which allocates. `bias` may be `{}`.

@@ -7,7 +7,7 @@ namespace nnkern::inline NNKERN_ISA {
 
 /// `y[b, o] = bias[o] + sum of x[b, k] * weights[o, k]`, with x of any rank read as `[B, K]`.
 template <DataType D>
-class FullyConnected : public detail::Prepared<D, detail::Dense> {
+class FullyConnected : public detail::PreparedHandle<D, detail::Dense> {
  public:
   static Result<FullyConnected> create(const WeightedSetup& setup, const FullyConnectedParams& params = {}) {
     using namespace detail;
@@ -19,7 +19,7 @@ class FullyConnected : public detail::Prepared<D, detail::Dense> {
   }
 
  private:
-  using detail::Prepared<D, detail::Dense>::Prepared;
+  using detail::PreparedHandle<D, detail::Dense>::PreparedHandle;
 };
 
 /// Prepares a `FullyConnected` and runs it once, which allocates. `bias` may be `{}`.

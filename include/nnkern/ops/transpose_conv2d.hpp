@@ -7,7 +7,7 @@ namespace nnkern::inline NNKERN_ISA {
 
 /// Input row h adds into output row `h*stride + kh*dilation - top`, and likewise the columns.
 template <DataType D, Layout L>
-class TransposeConv2d : public detail::Prepared<D, detail::TransposedConvolution> {
+class TransposeConv2d : public detail::PreparedHandle<D, detail::TransposedConvolution> {
  public:
   static Result<TransposeConv2d> create(const WeightedSetup& setup,
                                         const TransposeConv2dParams& params = {}) {
@@ -20,7 +20,7 @@ class TransposeConv2d : public detail::Prepared<D, detail::TransposedConvolution
   }
 
  private:
-  using detail::Prepared<D, detail::TransposedConvolution>::Prepared;
+  using detail::PreparedHandle<D, detail::TransposedConvolution>::PreparedHandle;
 };
 
 /// Prepares a `TransposeConv2d` and runs it once, which allocates. `bias` may be `{}`.

@@ -15,8 +15,6 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-using Byte = std::byte;
-
 inline constexpr Index vector_bytes = NNKERN_X86 == 3 ? 32 : 16;
 inline constexpr Index lanes = vector_bytes / 4;
 

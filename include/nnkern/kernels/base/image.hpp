@@ -1,28 +1,10 @@
 // Images, with the layout reduced to strides.
 #pragma once
 
-#include "nnkern/core/context.hpp"
+#include "nnkern/core/bound.hpp"
 #include "nnkern/kernels/base/loop_nest.hpp"
 #include "nnkern/kernels/base/window.hpp"
 #include "nnkern/simd/vector.hpp"
-
-namespace nnkern::detail {
-
-/// A part of an image.
-struct ImageRegion {
-  Index batch;
-  Index row;
-  Index rows;
-  Index column;
-  Index columns;
-  Index channel;
-  Index channels;
-};
-
-/// Runs on the worker that finished a region of the output, while that is still in its cache.
-using Epilogue = FunctionRef<void(const ImageRegion&)>;
-
-}  // namespace nnkern::detail
 
 namespace nnkern::detail::inline NNKERN_ISA {
 

@@ -49,7 +49,7 @@ class TaskQueue {
 };
 
 /// Calls `work(queue, worker)` once for each worker, which claims tasks until none is left.
-[[gnu::noinline]] inline void run_workers(const ContextRef& context, int workers, Index tasks,
+[[gnu::noinline]] inline void run_workers(const Threads& threads, int workers, Index tasks,
                                           FunctionRef<void(TaskQueue&, int)> work) {
   workers = static_cast<int>(std::min<Index>(workers, tasks));
   constexpr int most_ranges = 8;
@@ -66,7 +66,7 @@ class TaskQueue {
   if (workers <= 1) return serve(0);
   // Which thread takes a task varies from run to run, so all must round and flush as the caller does.
   const FloatMode callers = float_mode();
-  context.executor()->run(workers, [&](int worker) {
+  threads.executor->run(workers, [&](int worker) {
     const ScopedFloatMode mode(callers);
     serve(worker);
   });
@@ -78,12 +78,12 @@ inline Index tasks_for(int workers, Index work) {
 }
 
 /// Covers 0 to `count` with calls of `range(begin, end, worker)`.
-inline void run_ranges(const ContextRef& context, int workers, Index count,
+inline void run_ranges(const Threads& threads, int workers, Index count,
                        FunctionRef<void(Index, Index, int)> range) {
   if (count <= 0) return;
   if (workers <= 1) return range(0, count, 0);
   const Index size = ceil_div(count, Index{8} * workers);
-  run_workers(context, workers, ceil_div(count, size), [&](TaskQueue& queue, int worker) {
+  run_workers(threads, workers, ceil_div(count, size), [&](TaskQueue& queue, int worker) {
     for (Index task = 0; queue.claim(task);) range(task * size, std::min(count, (task + 1) * size), worker);
   });
 }

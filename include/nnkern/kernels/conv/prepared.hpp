@@ -84,7 +84,7 @@ inline AnyConstView filter_view(const AnyConstView& weights, const Indices& axes
 /// The members of `Conv2d`, `DepthwiseConv2d`, `TransposeConv2d` and `FullyConnected`. They can be moved,
 /// but not copied.
 template <DataType D, class Layer>
-class Prepared {
+class PreparedHandle {
   static_assert(is_value_type(D), "the type must be Float32, Float16, QAsymm8, QAsymmS8 or QSymm16");
 
  public:
@@ -105,17 +105,17 @@ class Prepared {
   const char* kernel() const { return layer_.kernel(); }
 
  protected:
-  explicit Prepared(Layer&& layer) : layer_(std::move(layer)) {}
+  explicit PreparedHandle(Layer&& layer) : layer_(std::move(layer)) {}
 
  private:
   template <DataType E, class Other>
-  friend const WeightedOperator& layer_of(const Prepared<E, Other>& prepared);
+  friend const WeightedOperator& layer_of(const PreparedHandle<E, Other>& prepared);
 
   Layer layer_;
 };
 
 template <DataType D, class Layer>
-const WeightedOperator& layer_of(const Prepared<D, Layer>& prepared) {
+const WeightedOperator& layer_of(const PreparedHandle<D, Layer>& prepared) {
   return prepared.layer_;
 }
 

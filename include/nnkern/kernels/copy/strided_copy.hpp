@@ -48,9 +48,9 @@ inline void fill_grid(Grid to, const void* value, Index rows, Index columns, Ind
   if (rows > 0 && columns > 0) copy_grid(to, {static_cast<const Byte*>(value), 0, 0}, rows, columns, size);
 }
 
-/// Copies a non-empty nest whose operand 0 is `to`. It uses threads if given a context.
+/// Copies a non-empty nest whose operand 0 is `to`.
 [[gnu::noinline]] inline void copy_nest(Byte* to, const Byte* from, LoopNest<2> nest, Index size,
-                                        const ContextRef* context = nullptr) {
+                                        const Threads& threads = {}) {
   nest.simplify();
   const Index bytes = nest.count() * size;
   // A short contiguous run is one wider element, which lets the axes around it be transposed.
@@ -62,7 +62,7 @@ inline void fill_grid(Grid to, const void* value, Index rows, Index columns, Ind
   const int contiguous = nest.find(1, size);
   const auto rows = nest.take(contiguous < nest.rank() ? contiguous : 0);
 
-  const int workers = context != nullptr ? workers_for(context->threads(), bytes / 12) : 1;
+  const int workers = workers_for(threads.count, bytes / 12);
   const Index grids = nest.count();
   const Index longer = std::max(rows.extent, columns.extent);
   const Index part =
@@ -82,7 +82,7 @@ inline void fill_grid(Grid to, const void* value, Index rows, Index columns, Ind
     }
   };
   if (workers == 1) return range(0, grids, 0);
-  run_ranges(*context, workers, grids * parts, range);
+  run_ranges(threads, workers, grids * parts, range);
 }
 
 /// For views of one shape.
@@ -95,21 +95,20 @@ inline LoopNest<2> nest_of(const AnyConstView& from, const AnyView& to) {
 }
 
 /// For views of one shape and element size.
-[[gnu::noinline]] inline void copy_view(const AnyConstView& from, const AnyView& to,
-                                        const ContextRef& context) {
+[[gnu::noinline]] inline void copy_view(const AnyConstView& from, const AnyView& to, const Threads& threads) {
   if (to.shape().elements() == 0) return;
   copy_nest(static_cast<Byte*>(to.data()), static_cast<const Byte*>(from.data()), nest_of(from, to),
-            element_size(to.type()), &context);
+            element_size(to.type()), threads);
 }
 
 /// With a real value, rounded into the type.
-inline void fill_view(const AnyView& to, double real, const ContextRef& context,
+inline void fill_view(const AnyView& to, double real, const Threads& threads,
                       decltype(&copy_view) copy = copy_view) {
   std::int64_t stored = 0;
   store_real(to.type(), &stored, real, to.quantization().scale, to.quantization().zero_point);
   Strides none;
   while (none.size() < to.rank()) none.push_back(0);
-  copy({to.type(), &stored, to.shape(), none}, to, context);
+  copy({to.type(), &stored, to.shape(), none}, to, threads);
 }
 
 /// The first image of the batch.

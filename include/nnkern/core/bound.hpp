@@ -1,0 +1,113 @@
+// What passes between the three stages of an operator: check, bind and run.
+//
+// *Binding* looks at the types, shapes, strides and quantisations of checked operands, but never at their
+// addresses or elements. It chooses the kernels and cuts the work, and gives the outcome as a `Bound`.
+// *Running* a `Bound` takes only the addresses, in a `Frame`. A public call binds and runs at once. A plan
+// binds when it is compiled, and keeps a copy of each `Bound`.
+//
+// Nothing here depends on the instruction set, so this is also where `nnkern::compiled` is cut.
+#pragma once
+
+#include <span>
+#include <type_traits>
+
+#include "nnkern/core/any_view.hpp"
+#include "nnkern/core/context.hpp"
+
+namespace nnkern::detail {
+
+using Views = std::span<const AnyConstView>;
+
+class Prepared;
+
+/// The operands of an operator.
+struct Call {
+  Views x;  ///< optional inputs are there, but absent
+  const AnyView& y;
+  Layout layout = NHWC;  ///< for operators on images
+  int threads = 1;       ///< that are expected to run it
+  const Prepared* prepared =
+      nullptr;  ///< a weighted operator's packed weights, which stand for x[1] and x[2]
+};
+
+/// A box of a tensor's elements: `extents[axis]` indices from `begin[axis]` on.
+struct Region {
+  Indices begin = {};
+  Shape extents = {};
+
+  static Region whole(const Shape& shape) {
+    Region region{Indices(shape), shape};
+    for (int axis = 0; axis < shape.size(); ++axis) region.begin[axis] = 0;
+    return region;
+  }
+  friend bool operator==(const Region&, const Region&) = default;
+};
+
+/// A rectangle of one image of a batch, in some of its channels.
+struct ImageRegion {
+  Index batch;
+  Index row;
+  Index rows;
+  Index column;
+  Index columns;
+  Index channel;
+  Index channels;
+};
+
+/// Runs on the worker that finished a region of the output, while that is still in its cache.
+using Epilogue = FunctionRef<void(const ImageRegion&)>;
+
+/// All that one run knows. The operands have the strides that were bound.
+struct Frame {
+  Byte* y = nullptr;               ///< the first element of the output
+  const Byte* const* x = nullptr;  ///< that of each input
+  Byte* scratch = nullptr;         ///< aligned, and enough for these threads
+  /// A plan is bound for one thread, and may be run by any number. They change no result.
+  Threads threads = {};
+  const Byte* table = nullptr;         ///< see `Bound::fill_table`
+  const Epilogue* epilogue = nullptr;  ///< weighted operators call it for every part of y, once
+};
+
+/// Work that is ready to run. It refers to a *state*: a small, trivially copyable struct of kernel pointers,
+/// constants and loop bounds, with a member `run(const Frame&)`. A state holds no address of an operand, nor
+/// of itself, so a copy of its bytes serves as well.
+struct Bound {
+  static constexpr std::size_t state_alignment = 16;
+
+  template <class State>
+  explicit Bound(const State& bound, Index scratch = 0)
+      : state(&bound), size(sizeof bound), scratch_bytes(scratch) {
+    static_assert(std::is_trivially_copyable_v<State> && alignof(State) <= state_alignment);
+    run = [](const void* self, const Frame& frame) { static_cast<const State*>(self)->run(frame); };
+    if constexpr (requires { &State::run_region; }) {
+      run_region = [](const void* self, const Frame& frame, const Region& region) {
+        static_cast<const State*>(self)->run_region(frame, region);
+      };
+    }
+    if constexpr (requires { &State::fill_table; }) {
+      table_bytes = bound.table_bytes();
+      fill_table = [](const void* self, const Frame& frame, Byte* table) {
+        static_cast<const State*>(self)->fill_table(frame, table);
+      };
+    }
+  }
+
+  const void* state;
+  std::size_t size;
+  Index scratch_bytes;           ///< for `Call::threads`
+  const char* kernel = nullptr;  ///< the algorithm of a weighted operator
+  void (*run)(const void* state, const Frame&);
+  /// Element-wise operators only: computes any region of y on the calling thread, with no further binding.
+  void (*run_region)(const void* state, const Frame&, const Region&) = nullptr;
+  /// Where there is one, it comes before `run`, and works out `Frame::table` from all inputs but the first.
+  /// A plan in which those are constants calls it only once.
+  void (*fill_table)(const void* state, const Frame&, Byte* table) = nullptr;
+  Index table_bytes = 0;
+};
+
+/// Takes what an operator has bound, and either runs or copies it before it returns. Most operators emit one
+/// `Bound`. If there are several, they run in that order, and the first asks for the most scratch: a call
+/// that cannot get it must not have written anything.
+using Emit = FunctionRef<void(const Bound&)>;
+
+}  // namespace nnkern::detail

@@ -1,0 +1,49 @@
+// A weighted operator once its weights are packed, as code that knows no instruction set sees it.
+#pragma once
+
+#include <memory>
+
+#include "nnkern/core/bound.hpp"
+#include "nnkern/spec/weighted.hpp"
+
+namespace nnkern::detail {
+
+using PreparedResult = Result<std::unique_ptr<const Prepared>>;
+
+/// It never changes, and serves inputs of any size.
+class Prepared {
+ public:
+  Prepared(const Prepared&) = default;
+  Prepared& operator=(const Prepared&) = delete;
+  virtual ~Prepared() = default;
+
+  virtual Result<Shape> output_shape(const Shape& x) const = 0;
+
+  /// For a checked call whose output is not empty. `padding` is the operator's own or, for a region of a
+  /// convolution's output, as much of it as that region reads. Only a forced algorithm can fail.
+  virtual Result<> bind(const Call& call, const Padding& padding, Emit emit) const = 0;
+
+  /// Enough for an output that is not empty, with any strides.
+  virtual Index scratch_bytes(const Shape& x, const Shape& y, int threads) const = 0;
+
+  /// For a `setup` that differs from this one's in `input_shape` alone. Null if this one is as good for that
+  /// shape. Otherwise an operator that shares these packed weights, and adds those of another algorithm.
+  virtual PreparedResult extended_for(const WeightedSetup& /*setup*/) const {
+    return std::unique_ptr<const Prepared>();
+  }
+
+  /// Shows each block of packed weights. Two operators that share one show the same object.
+  virtual void for_each_memory(FunctionRef<void(const Memory&)> visit) const = 0;
+
+  const char* op;           ///< for messages
+  const char* kernel = "";  ///< the algorithm for the expected input
+  DataType type;
+  Quantization input;
+  Quantization output;
+
+ protected:
+  Prepared(const char* name, DataType value_type, const WeightedSetup& setup)
+      : op(name), type(value_type), input(setup.input), output(setup.output) {}
+};
+
+}  // namespace nnkern::detail
