@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "nnkern/ops/isa.hpp"
 #include "nnkern/simd/burst.hpp"
 #include "workload.hpp"
 

@@ -16,6 +16,7 @@
 #include "nnkern/ops/depthwise_conv2d.hpp"
 #include "nnkern/ops/fully_connected.hpp"
 #include "nnkern/ops/instance_norm.hpp"
+#include "nnkern/ops/isa.hpp"
 #include "nnkern/ops/l2_norm.hpp"
 #include "nnkern/ops/layer_norm.hpp"
 #include "nnkern/ops/lrn.hpp"

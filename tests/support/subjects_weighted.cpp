@@ -2,6 +2,7 @@
 #include "nnkern/ops/conv2d.hpp"
 #include "nnkern/ops/depthwise_conv2d.hpp"
 #include "nnkern/ops/fully_connected.hpp"
+#include "nnkern/ops/isa.hpp"
 #include "nnkern/ops/transpose_conv2d.hpp"
 #include "nnkern/ref/weighted.hpp"
 #include "subjects.hpp"

@@ -9,6 +9,7 @@
 
 #include "nnkern/core/params.hpp"
 #include "nnkern/kernels/conv/direct.hpp"
+#include "nnkern/ops/isa.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA::graph {
 

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "nnkern/simd/arm/ops.hpp"
+#include "nnkern/simd/barriers.hpp"
 #include "nnkern/simd/x86/ops.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -26,13 +27,6 @@ template <class T>
 NNKERN_INLINE T no_contract(T x) {
   asm("" : "+m"(x));
   return x;
-}
-
-/// Keeps an offset in one register, where the compiler would rather update many pointers.
-NNKERN_INLINE Index opaque(Index offset) {
-  auto narrow = static_cast<std::ptrdiff_t>(offset);
-  asm("" : "+r"(narrow));
-  return narrow;
 }
 
 template <class = void>

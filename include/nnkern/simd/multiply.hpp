@@ -7,18 +7,6 @@
 #include "nnkern/core/params.hpp"
 #include "nnkern/simd/shuffle.hpp"
 
-// These are macros, so that functions with a target of their own can use them.
-#if NNKERN_NEON && !defined(__clang__)
-// On Arm, g++ schedules a tile before it allocates registers: it starts every load at once, and then
-// spills. It moves nothing across this statement, which also keeps a sum in one register.
-#define NNKERN_HOLD(vector) asm volatile("" : "+w"(vector))
-// Sets the first lane and leaves the others undefined. g++ would fill them, by way of a general register.
-#define NNKERN_FIRST_LANE(vector, value) asm("" : "=w"(vector) : "0"(value))
-#else
-#define NNKERN_HOLD(vector) static_cast<void>(vector)
-#define NNKERN_FIRST_LANE(vector, value) ((vector) = (value) - decltype(vector){})
-#endif
-
 namespace nnkern::detail::inline NNKERN_ISA {
 
 /// A tile has `mr` rows of `tile_vectors` sums. With a row of weights and the inputs, that fills the
@@ -58,36 +46,6 @@ NNKERN_INLINE F32 multiply_add_in_place(F32 a, F32 b, F32 sum) {
 /// A sum as it is stored.
 NNKERN_INLINE F32 finished(F32 sum, Clamp clamp) { return clamped(sum, F32(clamp.lower), F32(clamp.upper)); }
 NNKERN_INLINE I32 finished(I32 sum, Clamp /*clamp*/) { return sum; }
-
-/// The same value, computed by this point.
-template <class V>
-NNKERN_INLINE V held(V value) {
-  NNKERN_HOLD(value);
-  return value;
-}
-NNKERN_INLINE F32 held(F32 value) { return held(value.data); }
-
-/// As `held`, also for clang, which would start all the loads of a sliding window at once.
-template <class V>
-NNKERN_INLINE V pinned(V value) {
-#if NNKERN_NEON
-  asm volatile("" : "+w"(value));
-#elif NNKERN_X86
-  asm("" : "+v"(value));
-#endif
-  return value;
-}
-NNKERN_INLINE F32 pinned(F32 value) { return pinned(value.data); }
-NNKERN_INLINE std::array<F32, 2> pinned(std::array<F32, 2> pair) {
-  return {pinned(pair[0]), pinned(pair[1])};
-}
-
-/// The same address, in one register. Arm moves a pair of vectors in one instruction only from there.
-template <class T>
-NNKERN_INLINE T* whole(T* address) {
-  asm("" : "+r"(address));
-  return address;
-}
 
 /// Whether there are registers to load an input a step early, as cores that run in order need.
 inline constexpr bool loads_ahead = NNKERN_NEON == 64;
@@ -184,7 +142,7 @@ struct ShortPolicy {
 #if NNKERN_NEON == 64
     const U8 x = load<U8>(from) ^ splat<U8>(flip);
     const U8 zero = splat<U8>(zero_point);
-    to = whole(to);
+    to = in_register(to);
     store(to, vsubl_u8(vget_low_u8(x), vget_low_u8(zero)));
     store(to + vector_bytes, vsubl_high_u8(x, zero));
 #else

@@ -5,14 +5,6 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// Hides where a pointer came from, or g++ would keep an offset for every row that is read from it, and run
-/// out of registers.
-template <class T>
-NNKERN_INLINE T* opaque(T* pointer) {
-  asm("" : "+r"(pointer));
-  return pointer;
-}
-
 template <Index Size>
 using Unsigned =
     std::conditional_t<Size == 1, std::uint8_t,

@@ -75,11 +75,3 @@
 #endif
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "nnkern needs a little-endian CPU");
-
-namespace nnkern::inline NNKERN_ISA {
-
-/// The back end in use: "avx512-vnni", "avx2-vnni", "avx2", "sse4.1", "sse2", "neon", "neon-armv7" or
-/// "scalar".
-constexpr const char* isa() { return NNKERN_ISA_NAME; }
-
-}  // namespace nnkern::inline NNKERN_ISA

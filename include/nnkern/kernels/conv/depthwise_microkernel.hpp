@@ -38,7 +38,7 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
     return loads_ahead && column > Taps / 2 && column < span - Taps / 2;
   };
   const auto words = [](const Byte* from) NNKERN_LAMBDA {
-    return Policy::load_words(sizeof(typename Policy::Words) > sum_bytes ? whole(from) : from);
+    return Policy::load_words(sizeof(typename Policy::Words) > sum_bytes ? in_register(from) : from);
   };
   const auto inputs = [&](const Byte* from) NNKERN_LAMBDA {
     if constexpr (Halves) return widened_halves(from, typename Policy::Words{});
@@ -70,23 +70,24 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
           if ((column >= Taps / 2 || column >= before) && (span - column > Taps / 2 || span - column > after))
               [[likely]] {
             const auto input = early(column) ? next : inputs(row + at);
-            if constexpr (early(column + 1)) next = pinned(inputs(row + opaque(at + job.pixel_stride)));
+            if constexpr (early(column + 1))
+              next = in_order(inputs(row + in_register(at + job.pixel_stride)));
             unroll<Taps>([&](auto tap) NNKERN_LAMBDA {
               constexpr int from = column - decltype(tap)::value;
               if constexpr (from >= 0 && from % Stride == 0 && from / Stride < Width) {
                 Policy::step(sums[from / Stride], input, w[tap]);
                 NNKERN_UNROLL
-                for (Sum& sum : sums[from / Stride]) sum = pinned(sum);
+                for (Sum& sum : sums[from / Stride]) sum = in_order(sum);
               }
             });
           }
-          at = opaque(at + job.pixel_stride);
+          at = in_register(at + job.pixel_stride);
         });
       }
       const Clamp clamp = given.clamp;  // read here, so that it takes no registers from the loop
       Byte* to = job.sums + output * job.sums_stride + channel * (4 / shrink);
       unroll<Width>([&](int p) NNKERN_LAMBDA {
-        to = whole(p > 0 ? to + job.sums_stride : to);
+        to = in_register(p > 0 ? to + job.sums_stride : to);
         unroll<Policy::vectors>([&](int v) NNKERN_LAMBDA {
           if constexpr (Halves) return store_halves(to + v * sum_bytes / 2, finished(sums[p][v], clamp));
           store(to + v * sum_bytes, finished(sums[p][v], clamp));

@@ -61,11 +61,11 @@ struct Mover {
           U8 v[side];
           NNKERN_UNROLL
           for (int i = 0; i < side; ++i, source += from.column_stride) {
-            v[i] = load_lanes128(source = opaque(source), side * from.column_stride);
+            v[i] = load_lanes128(source = in_register(source), side * from.column_stride);
           }
           rows_to_columns<Size, side>(v);
           NNKERN_UNROLL
-          for (int i = 0; i < side; ++i, target += to.row_stride) store(target = opaque(target), v[i]);
+          for (int i = 0; i < side; ++i, target += to.row_stride) store(target = in_register(target), v[i]);
         });
       });
     });

@@ -53,7 +53,8 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
         }
       }
       [[maybe_unused]] const auto each_sum = [&](const auto& f) NNKERN_LAMBDA {
-        Sum* const totals = whole(waiting);  // or compilers would find registers for them, and spill the sums
+        Sum* const totals =
+            in_register(waiting);  // or compilers would find registers for them, and spill the sums
         NNKERN_UNROLL
         for (int r = 0; r < Height; ++r) {
           NNKERN_UNROLL
@@ -132,9 +133,10 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
                   }
                   NNKERN_UNROLL
                   for (int r = 0; r < Height; ++r) {
-                    sums[r][v] = held(Policy::template step<k>(sums[r][v], w[k][v], inputs[r], v));
+                    sums[r][v] = in_order_on_arm(Policy::template step<k>(sums[r][v], w[k][v], inputs[r], v));
                     // Or g++ would broadcast a float once for the whole row, and not multiply by lane.
-                    if constexpr (std::is_same_v<Sum, F32> && many == lanes) inputs[r] = held(inputs[r]);
+                    if constexpr (std::is_same_v<Sum, F32> && many == lanes)
+                      inputs[r] = in_order_on_arm(inputs[r]);
                   }
                 }
               });
@@ -209,8 +211,8 @@ NNKERN_KERNEL void channel_tile(const TileJob& job) {
       for (const Index* tap = job.taps; tap != end; tap += Policy::taps_per_step, weights += step_bytes) {
         using Weights = typename Policy::Weights;
         const Weights w[2] = {load<Weights>(weights), load<Weights>(weights + step_bytes - vector_bytes)};
-        const Index first = opaque(tap[0] + panel * input_bytes);
-        const Index second = opaque(tap[Policy::taps_per_step - 1] + panel * input_bytes);
+        const Index first = in_register(tap[0] + panel * input_bytes);
+        const Index second = in_register(tap[Policy::taps_per_step - 1] + panel * input_bytes);
         NNKERN_UNROLL
         for (int r = 0; r < Height; ++r) {
           Policy::template channel_step<Vectors>(sums[r], row[r] + first, row[r] + second, w);

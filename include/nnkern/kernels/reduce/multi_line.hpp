@@ -159,7 +159,7 @@ class LineGroup {
         typename R::Vector joined[count];
         const Byte* from = start;
         unroll<(N + 1) / 2>([&](int pair) NNKERN_LAMBDA {
-          from = opaque(pair == 0 ? from : from + 2 * step);
+          from = in_register(pair == 0 ? from : from + 2 * step);
           unroll<count>([&](int i) NNKERN_LAMBDA {
             const auto read = [&](Index k) NNKERN_LAMBDA {
               return reducer.read(from + k * step + i * R::unit * R::size, at + 2 * pair + k, i);
@@ -256,7 +256,7 @@ class LineGroup {
         if constexpr (is_sum(R::reduction)) v[i] = R::masked(v[i], fresh);
       });
       for (Index at = begin; at < last; at += R::unit) {
-        const Index offset = opaque(at * R::size);
+        const Index offset = in_register(at * R::size);
         unroll<lanes>([&](int i) NNKERN_LAMBDA {
           v[i] = R::combine(v[i], reducer.read(from[i] + offset, at, first + i));
         });

@@ -37,7 +37,7 @@ NNKERN_KERNEL void pool_stencil(const PoolStencil& stencil, const StorageParams&
   for (Rows rows = stencil.rows; rows.count > 0;
        --rows.count, rows.to += rows.to_stride, rows.from += rows.from_stride) {
     cover(rows.length, Accumulator::unit, [&](Index at) NNKERN_LAMBDA {
-      const Byte* const from = opaque(rows.from + at * Accumulator::from_size);
+      const Byte* const from = in_register(rows.from + at * Accumulator::from_size);
       if constexpr (Flat) {
         accumulator.write(rows.to + at * Accumulator::to_size, along(from), at);
       } else {
@@ -62,15 +62,15 @@ NNKERN_KERNEL void pool_sliding(const PoolStencil& stencil, const StorageParams&
   const Index second = stencil.tap_rows.stride;
   const Index third = (stencil.tap_rows.count - 1) * second;
   cover(rows.count, sliding_outputs, [&](Index pixel) NNKERN_LAMBDA {
-    const Byte* const first_from = opaque(rows.from + pixel * Stride * step);
-    Byte* const first_to = opaque(rows.to + pixel * rows.to_stride);
+    const Byte* const first_from = in_register(rows.from + pixel * Stride * step);
+    Byte* const first_to = in_register(rows.to + pixel * rows.to_stride);
     cover(rows.length, Accumulator::unit, [&](Index at) NNKERN_LAMBDA {
       const Byte* from = first_from + at * Accumulator::from_size;
       Byte* to = first_to + at * Accumulator::to_size;
       const auto column = [&]() NNKERN_LAMBDA {
         const auto value = Accumulator::combine(accumulator.read(from), accumulator.read(from + second),
                                                 accumulator.read(from + third));
-        from = opaque(from + step);
+        from = in_register(from + step);
         return value;
       };
       auto left = column();
@@ -79,7 +79,7 @@ NNKERN_KERNEL void pool_sliding(const PoolStencil& stencil, const StorageParams&
         if constexpr (Stride == 2) middle = column();
         const auto right = column();
         accumulator.write(to, Accumulator::combine(left, middle, right), at);
-        to = opaque(to + rows.to_stride);
+        to = in_register(to + rows.to_stride);
         left = Stride == 1 ? middle : right;
         middle = right;
       });
@@ -121,7 +121,7 @@ NNKERN_KERNEL void pool_two_by_two(const PoolStencil& stencil, const StoragePara
        --rows.count, rows.to += rows.to_stride, rows.from += rows.from_stride) {
     if (rows.length >= Accumulator::unit) {
       cover(rows.length, Accumulator::unit, [&](Index at) NNKERN_LAMBDA {
-        step(rows.to + at * size, opaque(rows.from + 2 * at * size), half);
+        step(rows.to + at * size, in_register(rows.from + 2 * at * size), half);
       });
       continue;
     }

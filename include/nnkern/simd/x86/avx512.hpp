@@ -36,7 +36,7 @@ NNKERN_INLINE WideI32 wrapping_sub(WideI32 a, WideI32 b) {
 }
 
 NNKERN_INLINE WideI32 add_pairs(WideI32 sum, WideI32 a, WideI32 b) {
-  return pinned(cast<WideI32>(_mm512_dpwssd_epi32(cast<__m512i>(sum), cast<__m512i>(a), cast<__m512i>(b))));
+  return in_order(cast<WideI32>(_mm512_dpwssd_epi32(cast<__m512i>(sum), cast<__m512i>(a), cast<__m512i>(b))));
 }
 
 /// Integer words are four bytes, whatever they hold.
@@ -96,7 +96,7 @@ struct Widest<BytePolicy> : WideWords {
 
   template <int L>
   NNKERN_INLINE static WideI32 step(WideI32 sum, WideI32 weights, WideI32 input, int /*v*/) {
-    return pinned(
+    return in_order(
         cast<WideI32>(_mm512_dpbusd_epi32(cast<__m512i>(sum), cast<__m512i>(input), cast<__m512i>(weights))));
   }
 };
