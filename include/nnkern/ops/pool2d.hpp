@@ -3,6 +3,7 @@
 
 #include "nnkern/core/view.hpp"
 #include "nnkern/kernels/spatial/pool.hpp"
+#include "nnkern/ops/isa.hpp"
 #include "nnkern/spec/pool2d.hpp"
 
 namespace nnkern::inline NNKERN_ISA {

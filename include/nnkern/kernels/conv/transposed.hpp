@@ -116,7 +116,7 @@ class TransposedConvolution final : public WeightedOperator {
                    const Epilogue* epilogue) const override {
     const Result<Byte*> scratch = context.scratch(scratch_bytes(x.shape(), y.shape(), context.threads()));
     NNKERN_TRY(scratch);
-    const Image in_register(y, layout_);
+    const Image whole(y, layout_);
     for (const auto& [down, across, filter] : phases_) {
       ConvJob job{&filter, down.window, across.window, {x, layout_}, whole};
       job.y.height = down.outputs(whole.height);
