@@ -55,14 +55,14 @@ INTEGERS = [
     ),
     Guard(
         "parts of a wide sum",
-        "kernels/conv/direct.hpp",
+        "kernels/conv/direct_worker.hpp",
         "of_limb, «filter_.safe_words»",
         "Index{1} << 40",
         FULL_RANGE,
     ),
     Guard(
         "16-bit weights in one part",
-        "kernels/conv/direct.hpp",
+        "kernels/conv/direct_worker.hpp",
         "«job.tap_count * job.words <= filter_.safe_words»",
         "true",
         FULL_RANGE,
@@ -76,7 +76,7 @@ INTEGERS = [
     ),
     Guard(
         "Winograd's fourfold sums",
-        "kernels/conv/choice.hpp",
+        "kernels/conv/conv2d.hpp",
         "«!source.wide(4)»",
         "!source.wide()",
         "Winograd's method takes full-range",
@@ -151,10 +151,10 @@ FLOATS = [
         "filter_.block_words",
         FLAT,
     ),
-    Guard("zeros that merge", "kernels/conv/direct.hpp", "«!all_finite(checksum)»", "false", OUTLIER),
+    Guard("zeros that merge", "kernels/conv/direct_worker.hpp", "«!all_finite(checksum)»", "false", OUTLIER),
     Guard(
         "weights times padding",
-        "kernels/conv/direct.hpp",
+        "kernels/conv/direct_worker.hpp",
         "«filter_.non_finite» ||",
         "false",
         "a weight that is not finite",

@@ -10,27 +10,29 @@
 
 namespace nnkern::detail::inline NNKERN_ISA::graph {
 
-/// The inputs are x, weights and bias. `Prepared<D, L>` is the operator's class.
-template <template <DataType, Layout> class Prepared, Layout L, class P, class ShapeOf, class Check>
+/// The inputs are x, weights and bias. `Operator<D, L>` is the operator's class.
+template <template <DataType, Layout> class Operator, Layout L, class P, class ShapeOf, class Check>
 Layer weighted_layer(const char* op, Op kind, const P& params, ShapeOf shape, Check check) {
   Layer layer =
       make_layer({.op = op, .kind = kind, .layout = L, .required = 2}, params, shape, check, nullptr);
   layer.prepare = [](Layer& self, Views x, const Quantization& y) {
     return with_value_type(x[0].type(), [&]<DataType D>(TypeTag<D>) -> Result<> {
-      auto made = Prepared<D, L>::create({x[0].quantization(), y, x[1], x[2], x[0].shape()}, self.get<P>());
+      auto made = Operator<D, L>::create({x[0].quantization(), y, x[1], x[2], x[0].shape()}, self.get<P>());
       NNKERN_TRY(made);
-      const auto owner = std::make_shared<const Prepared<D, L>>(std::move(*made));
-      self.prepared = {owner, &layer_of(*owner)};
+      const auto owner = std::make_shared<const Operator<D, L>>(std::move(*made));
+      self.prepared = {owner, &prepared_of(*owner)};
       self.kernel = owner->kernel();
       return {};
     });
   };
   layer.scratch = [](const Layer& self, Views x, int threads) {
-    return static_cast<const WeightedOperator*>(self.prepared.get())->scratch_size(x[0].shape(), threads);
+    return prepared_scratch_size(*static_cast<const Prepared*>(self.prepared.get()), x[0].shape(), threads);
   };
   layer.run = [](const Layer& self, const Call& c) {
-    const auto* prepared = static_cast<const WeightedOperator*>(self.prepared.get());
-    return prepared->run_unchecked(c.x[0], c.y, c.context, c.epilogue);
+    Padding padding = 0;
+    if constexpr (!std::is_same_v<P, FullyConnectedParams>) padding = self.get<P>().padding;
+    return run_prepared(*static_cast<const Prepared*>(self.prepared.get()), padding, c.x[0], c.y, c.context,
+                        c.epilogue);
   };
   return layer;
 }

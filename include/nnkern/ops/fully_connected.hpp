@@ -2,24 +2,24 @@
 #pragma once
 
 #include "nnkern/kernels/conv/dense.hpp"
+#include "nnkern/ops/prepared.hpp"
 
 namespace nnkern::inline NNKERN_ISA {
 
 /// `y[b, o] = bias[o] + sum of x[b, k] * weights[o, k]`, with x of any rank read as `[B, K]`.
 template <DataType D>
-class FullyConnected : public detail::PreparedHandle<D, detail::Dense> {
+class FullyConnected : public detail::PreparedHandle<D> {
  public:
   static Result<FullyConnected> create(const WeightedSetup& setup, const FullyConnectedParams& params = {}) {
     using namespace detail;
     NNKERN_TRY(check_fully_connected_setup(D, setup, params));
-    Result<Dense> layer =
-        Dense::create(D, setup, params, choose_kernel_set<storage_of(D), TileKind::CompactDot>);
-    NNKERN_TRY(layer);
-    return FullyConnected(std::move(*layer));
+    PreparedResult prepared = prepare_fully_connected<D>(setup, params);
+    NNKERN_TRY(prepared);
+    return FullyConnected(std::move(*prepared), 0);
   }
 
  private:
-  using detail::PreparedHandle<D, detail::Dense>::PreparedHandle;
+  using detail::PreparedHandle<D>::PreparedHandle;
 };
 
 /// Prepares a `FullyConnected` and runs it once, which allocates. `bias` may be `{}`.

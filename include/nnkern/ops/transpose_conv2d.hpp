@@ -2,25 +2,25 @@
 #pragma once
 
 #include "nnkern/kernels/conv/transposed.hpp"
+#include "nnkern/ops/prepared.hpp"
 
 namespace nnkern::inline NNKERN_ISA {
 
 /// Input row h adds into output row `h*stride + kh*dilation - top`, and likewise the columns.
 template <DataType D, Layout L>
-class TransposeConv2d : public detail::PreparedHandle<D, detail::TransposedConvolution> {
+class TransposeConv2d : public detail::PreparedHandle<D> {
  public:
   static Result<TransposeConv2d> create(const WeightedSetup& setup,
                                         const TransposeConv2dParams& params = {}) {
     using namespace detail;
     NNKERN_TRY(check_transpose_conv2d_setup(L, D, setup, params));
-    Result<TransposedConvolution> layer =
-        TransposedConvolution::create(L, D, setup, params, choose_kernel_set<storage_of(D), TileKind::Dot>);
-    NNKERN_TRY(layer);
-    return TransposeConv2d(std::move(*layer));
+    PreparedResult prepared = prepare_transpose_conv2d<D>(L, setup, params);
+    NNKERN_TRY(prepared);
+    return TransposeConv2d(std::move(*prepared), params.padding);
   }
 
  private:
-  using detail::PreparedHandle<D, detail::TransposedConvolution>::PreparedHandle;
+  using detail::PreparedHandle<D>::PreparedHandle;
 };
 
 /// Prepares a `TransposeConv2d` and runs it once, which allocates. `bias` may be `{}`.

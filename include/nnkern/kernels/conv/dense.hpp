@@ -1,62 +1,101 @@
-// `fully_connected`, once it is prepared.
+// `fully_connected`, as a pointwise convolution of one row of pixels: each row of the matrix is a pixel.
 #pragma once
 
-#include "nnkern/kernels/conv/prepared.hpp"
+#include "nnkern/kernels/conv/direct.hpp"
+#include "nnkern/spec/prepared.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// A pointwise convolution of one row of pixels.
-class Dense final : public WeightedOperator {
+class Dense final : public Prepared {
  public:
-  static Result<Dense> create(DataType type, const WeightedSetup& setup, const FullyConnectedParams& params,
-                              KernelSetChoice choose) {
-    Dense layer(type, setup, params);
+  static PreparedResult prepare(DataType type, const WeightedSetup& setup, const FullyConnectedParams& params,
+                                KernelSetChoice choose) {
     const int axis = output_axis(params);
-    const AnyConstView weights = filter_view(setup.weights, {axis, -1, -1, 1 - axis});
-    const WeightsSource from = layer.source(weights, setup.bias, params.clamp);
-    layer.filter_ = PackedWeights(choose(from.wide()), weights.type(), weights.shape(), 1, true);
-    layer.kernel_ = layer.filter_.kernel_set.tiles->name;
-    NNKERN_TRY(layer.pack(layer.filter_, from));
-    return layer;
+    const WeightsSource source = WeightsSource::of(type, setup, {axis, -1, -1, 1 - axis}, params.clamp);
+    auto dense = std::make_unique<Dense>(
+        type, setup, params,
+        PackedWeights(choose(source.wide()), source.weights.type(), source.weights.shape(), 1, true));
+    NNKERN_TRY(dense->direct_.pack({}, source));
+    return std::unique_ptr<const Prepared>(std::move(dense));
+  }
+
+  Dense(DataType value_type, const WeightedSetup& setup, const FullyConnectedParams& params,
+        const PackedWeights& filter)
+      : Prepared("fully_connected", value_type, setup),
+        weights_(setup.weights.shape()),
+        params_(params),
+        direct_(filter) {
+    kernel = direct_.name;
   }
 
   Result<Shape> output_shape(const Shape& x) const override {
     return fully_connected_shape(x, weights_, params_);
   }
 
- private:
-  Dense(DataType type, const WeightedSetup& setup, const FullyConnectedParams& params)
-      : WeightedOperator("fully_connected", type, setup), weights_(setup.weights.shape()), params_(params) {}
-
-  Result<> compute(const AnyConstView& x, const AnyView& y, const ContextRef& context,
-                   const Epilogue* epilogue) const override {
-    const Shape matrix{y.shape()[0], filter_.inputs};
-    const ConvPlan plan(filter_, {}, {}, 1, 1, matrix[0], context.threads());
-    AnyConstView rows = x.shape() == matrix ? x : x.reshape(matrix);
-    const Result<Byte*> scratch =
-        context.scratch(size_sum(plan.bytes(), rows.valid() ? 0 : copy_size(x.shape())));
-    NNKERN_TRY(scratch);
-    if (!rows.valid()) {
-      const AnyView dense(type_, *scratch + plan.bytes(), x.shape());
-      copy_view(x, dense, context);
-      rows = dense.reshape(matrix);
+  Result<> bind(const Call& call, const Padding& /*padding*/, Emit emit) const override {
+    const AnyConstView& x = call.x[0];
+    const Shape matrix{call.y.shape()[0], direct_.filter.inputs};
+    Strides strides = x.strides();
+    const bool copies = x.shape() != matrix && restride(x.shape(), x.strides(), matrix, strides);
+    if (copies) strides = dense_strides(matrix);
+    ConvJob job{.filter = &direct_.filter, .y = without_address(Image::of_matrix(call.y))};
+    job.x.size = job.y.size;
+    job.x.batch = job.x.height = 1;
+    job.x.width = matrix[0];
+    job.x.channels = matrix[1];
+    job.x.pixel_stride = strides[0] * job.x.size;
+    job.x.channel_stride = (matrix[1] == 1 ? 1 : strides[1]) * job.x.size;
+    if (!copies) {
+      direct_.bind(job, call.threads, emit);
+      return {};
     }
-    run_conv({&filter_, {}, {}, ConstImage::of_matrix(rows), Image::of_matrix(y)}, plan, *scratch, context,
-             epilogue);
+    AfterCopy state{.direct = {job, call.threads}, .size = job.x.size, .copy_bytes = copy_bytes(x.shape())};
+    Index step = job.x.size;
+    for (int axis = x.rank() - 1; axis >= 0; step *= x.shape()[axis--])
+      state.nest.wrap(x.shape()[axis], {step, byte_stride(x, axis)});
+    emit_state(state, size_sum(state.copy_bytes, state.direct.scratch_bytes()), kernel, emit);
     return {};
   }
 
   Index scratch_bytes(const Shape& x, const Shape& y, int threads) const override {
-    const bool is_matrix = x == Shape{y[0], filter_.inputs};
-    return size_sum(ConvPlan(filter_, {}, {}, 1, 1, y[0], threads).bytes(), is_matrix ? 0 : copy_size(x));
+    const bool is_matrix = x == Shape{y[0], direct_.filter.inputs};
+    return size_sum(direct_.scratch_bytes(ConvJob{.filter = &direct_.filter}.sized(1, 1, y[0]), threads),
+                    is_matrix ? 0 : copy_bytes(x));
   }
 
-  /// For an input whose strides do not read as a matrix.
-  Index copy_size(const Shape& x) const { return size_product({x.elements(), element_size(type_)}); }
+  void for_each_memory(FunctionRef<void(const Memory&)> visit) const override { visit(direct_.memory); }
+
+ private:
+  /// The state for an input whose strides do not read as a matrix. It is copied to the start of the scratch.
+  struct AfterCopy {
+    void run(const Frame& frame) const {
+      copy_nest(frame.scratch, frame.x[0], nest, size, frame.threads);
+      const Byte* const rows = frame.scratch;
+      Frame rest = frame;
+      rest.x = &rows;
+      rest.scratch += copy_bytes;
+      direct.run(rest);
+    }
+
+    BoundDirect direct;
+    LoopNest<2> nest = {};
+    Index size = 0;  ///< of an element
+    Index copy_bytes = 0;
+  };
+
+  Index copy_bytes(const Shape& x) const {
+    return aligned_size(size_product({x.elements(), element_size(type)}));
+  }
 
   Shape weights_;
   FullyConnectedParams params_;
-  PackedWeights filter_;
+  Direct direct_;
 };
+
+/// For checked arguments.
+template <DataType D>
+PreparedResult prepare_fully_connected(const WeightedSetup& setup, const FullyConnectedParams& params) {
+  return Dense::prepare(D, setup, params, choose_kernel_set<storage_of(D), TileKind::CompactDot>);
+}
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

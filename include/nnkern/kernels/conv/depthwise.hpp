@@ -6,6 +6,7 @@
 
 #include "nnkern/kernels/conv/algorithm.hpp"
 #include "nnkern/kernels/conv/depthwise_microkernel.hpp"
+#include "nnkern/kernels/conv/direct_worker.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -33,7 +34,7 @@ struct EvenCut {
 class SlidingDepthwise final : public Algorithm {
  public:
   SlidingDepthwise(const SlidingKernels& kernels, const Shape& weights)
-      : kernels_(kernels), channels_(weights[0]), group_(weights[3]) {}
+      : Algorithm(kernels.name), kernels_(kernels), channels_(weights[0]), group_(weights[3]) {}
 
   static bool can_run(const ConvJob& job, const Shape& weights, const Padding& padding,
                       const SlidingKernels& kernels) {
@@ -57,11 +58,11 @@ class SlidingDepthwise final : public Algorithm {
     const Index per_word = kernels_.rows_per_word;
     word_rows_ = ceil_div(filter.height + per_word - 1, per_word);
     column_bytes_ = channels_ * kernels_.word_bytes;
-    Result<Memory> memory = Memory::allocate(
+    Result<Memory> allocated = Memory::allocate(
         size_product({filter.limbs, per_word, word_rows_, group_, filter.width, column_bytes_}), "weights");
-    NNKERN_TRY(memory);
-    weights_ = std::move(*memory);
-    std::memset(weights_.data(), 0, to_size(weights_.size()));
+    NNKERN_TRY(allocated);
+    memory = std::move(*allocated);
+    std::memset(memory.data(), 0, to_size(memory.size()));
     const ConstImage w(source.weights, NHWC);
     const Index size = kernels_.word_bytes / per_word;
     for (Index tap = 0; tap < filter.limbs * per_word * filter.height * filter.width; ++tap) {
@@ -85,83 +86,27 @@ class SlidingDepthwise final : public Algorithm {
     return {};
   }
 
-  bool fits(const ConvJob& job, const ImageSize& size) const override {
-    return size.width / job.horizontal.dilation >= sliding_widths.back() &&
-           size.height >= job.vertical.dilation;
+  bool fits(const ConvJob& job) const override {
+    return job.y.width / job.horizontal.dilation >= sliding_widths.back() &&
+           job.y.height >= job.vertical.dilation;
   }
 
-  Index scratch_bytes(const ConvJob& job, const ImageSize& size, int threads) const override {
-    const Index down = job.vertical.dilation;
-    const Index across = job.horizontal.dilation;
-    Index bytes = 0;
-    for (Index height = size.height / down; height <= ceil_div(size.height, down); ++height) {
-      for (Index width = size.width / across; width <= ceil_div(size.width, across); ++width) {
-        for (const bool transposes : {false, true}) {
-          const Plan plan(*this, job, {size.batch, height, width}, threads, transposes);
-          bytes = std::max(bytes, size_product({plan.workers, plan.worker_bytes()}));
-        }
-      }
-    }
-    return bytes;
+  Index scratch_bytes(const ConvJob& job, int threads) const override {
+    return std::max(plan(job, threads, false).scratch_bytes(), plan(job, threads, true).scratch_bytes());
   }
 
-  void run(const ConvJob& job, Byte* scratch, const ContextRef& context,
-           const Epilogue* epilogue) const override {
-    const Index down = job.vertical.dilation;
-    const Index across = job.horizontal.dilation;
-    if (down == 1 && across == 1) return run_plain(job, scratch, context, epilogue);
-    for (Index row = 0; row < down; ++row) {
-      for (Index column = 0; column < across; ++column)
-        run_plain(phase_of(job, row, column), scratch, context, nullptr);
-    }
-    report_all(epilogue, job.y, context);
+  void bind(const ConvJob& job, int threads, Emit emit) const override {
+    BoundAlgorithm<SlidingDepthwise>::bind(*this, job, threads, emit);
   }
 
-  const char* name() const override { return kernels_.name; }
-
- private:
-  void run_plain(const ConvJob& job, Byte* scratch, const ContextRef& context,
-                 const Epilogue* epilogue) const {
-    const Image& y = job.y;
-    const Plan plan(*this, job, {y.batch, y.height, y.width}, context.threads(),
-                    job.x.channel_stride != y.size || y.channel_stride != y.size);
-    run_workers(context, plan.workers, y.batch * plan.rows.parts * plan.columns.parts * plan.channels.parts,
-                [&](TaskQueue& queue, int worker) {
-                  ScratchLayout parts(scratch + (worker > 0 ? worker * plan.worker_bytes() : 0));
-                  const Scratch own = plan.lay_out(parts);
-                  for (Index task = 0; queue.claim(task);) {
-                    const auto next = [&](const EvenCut& cut) {
-                      return cut[std::exchange(task, task / cut.parts) % cut.parts];
-                    };
-                    const Interval channels = next(plan.channels);
-                    const Interval columns = next(plan.columns);
-                    const Interval rows = next(plan.rows);
-                    const ImageRegion region{
-                        task,           rows.begin,      rows.count(), columns.begin, columns.count(),
-                        channels.begin, channels.count()};
-                    compute(job, plan, own, region);
-                    if (epilogue != nullptr) (*epilogue)(region);
-                  }
-                });
-  }
-
-  static constexpr Index most_rows = 7;
-  static constexpr Index near_bytes = 24576;  ///< what may be counted on of a first-level cache of 32 KB
-
-  struct Scratch {
-    Byte* ring;
-    Byte* sums;
-    Byte* edge;    ///< two rows, of which one is padding; between its uses, spare room
-    Byte* inputs;  ///< transposed
-    Byte* outputs;
-  };
-
-  struct Plan {
-    Plan(const SlidingDepthwise& method, const ConvJob& job, const ImageSize& size, int threads,
-         bool transposes) {
+  /// How one phase is cut into tasks.
+  struct PhasePlan {
+    PhasePlan() = default;
+    PhasePlan(const SlidingDepthwise& method, const ConvJob& job, int threads, bool transposes) {
+      const Image& y = job.y;
       const PackedWeights& filter = *job.filter;
       const auto waste = [&](int width) {
-        return size.width < width ? INT64_MAX : round_up(size.width, width) * (width + 4) / width;
+        return y.width < width ? INT64_MAX : round_up(y.width, width) * (width + 4) / width;
       };
       for (std::size_t i = 1; i < sliding_widths.size(); ++i) {
         if (waste(sliding_widths[i]) < waste(sliding_widths[tile])) tile = i;
@@ -171,57 +116,120 @@ class SlidingDepthwise final : public Algorithm {
       const Index column_bytes =
           method.word_rows_ * method.group_ * job.horizontal.stride * method.kernels_.word_bytes + 4;
       channels =
-          EvenCut::of(method.channels_, block, near_bytes / (column_bytes * std::min(size.width, 2 * width)));
-      columns = EvenCut::of(size.width, width, near_bytes / (column_bytes * channels.largest()));
+          EvenCut::of(method.channels_, block, near_bytes / (column_bytes * std::min(y.width, 2 * width)));
+      columns = EvenCut::of(y.width, width, near_bytes / (column_bytes * channels.largest()));
       if (transposes) {
         // Transposing is fastest on few planes and long runs, and whole rows join into one.
-        const bool large = size.height * size.width > 1024 && !filter.kernel_set.tiles->integer();
+        const bool large = y.height * y.width > 1024 && !filter.kernel_set.tiles->integer();
         const Index few = large ? 16 : std::max<Index>(block, 16);
         channels = EvenCut::of(method.channels_, few, few);
-        columns = EvenCut::of(size.width, width, 512);
+        columns = EvenCut::of(y.width, width, 512);
       }
-      const Index work = size_product({size.batch, size.height, size.width, method.channels_,
+      const Index work = size_product({y.batch, y.height, y.width, method.channels_,
                                        filter.height * filter.width * method.group_ + 6}) /
                          (method.kernels_.channels > 8 ? 32 : 20);
-      workers = workers_for(threads, work);
+      cut = TaskCut(threads, work);
+      const int workers = cut.workers();
       // Workers share the rows, as they do in the layers before and after.
-      const Index strips = size.batch * channels.parts * columns.parts;
+      const Index strips = y.batch * channels.parts * columns.parts;
       const Index bands =
-          round_up(ceil_div(tasks_for(workers, work), strips), size.batch < workers ? workers : 1);
-      Index band = workers > 1 ? std::max<Index>(ceil_div(size.height, bands), 3) : size.height;
+          round_up(ceil_div(tasks_for(workers, work), strips), y.batch < workers ? workers : 1);
+      Index band = workers > 1 ? std::max<Index>(ceil_div(y.height, bands), 3) : y.height;
       const Index row_elements = job.horizontal.span(columns.largest()) * round_up(channels.largest(), lanes);
       if (transposes) band = std::min(band, std::max<Index>(32768 / row_elements / job.vertical.stride, 8));
-      rows = EvenCut::of(size.height, 1, band);
+      rows = EvenCut::of(y.height, 1, band);
       row_bytes = aligned_size(row_elements * 4 + 4 * vector_bytes);
-      ring_rows = method.word_rows_ * method.group_;
-      input_rows = transposes ? job.vertical.span(rows.largest()) : 0;
-      output_rows = transposes ? rows.largest() : 0;
-    }
-
-    Scratch lay_out(ScratchLayout& parts) const {
-      const auto take = [&](Index count) { return parts.take(size_product({count, row_bytes})); };
-      return {take(ring_rows), take(1), take(2), take(input_rows), take(output_rows)};
-    }
-
-    Index worker_bytes() const {
-      ScratchLayout parts;
-      lay_out(parts);
-      return parts.size();
+      cut.set_tasks(strips * rows.parts);
+      const auto reserve = [&](Index count) { return cut.reserve(size_product({count, row_bytes})); };
+      ring = reserve(method.word_rows_ * method.group_);
+      sums = reserve(1);
+      edge = reserve(2);
+      inputs = reserve(transposes ? job.vertical.span(rows.largest()) : 0);
+      outputs = reserve(transposes ? rows.largest() : 0);
     }
 
     std::size_t tile = 0;
     EvenCut channels;
     EvenCut columns;
     EvenCut rows;
-    int workers = 1;
     Index row_bytes = 0;
-    Index ring_rows = 0;
-    Index input_rows = 0;
-    Index output_rows = 0;
+    TaskCut cut;
+    ScratchPart<> ring;
+    ScratchPart<> sums;
+    ScratchPart<> edge;    ///< two rows, of which one is padding; between its uses, spare room
+    ScratchPart<> inputs;  ///< transposed
+    ScratchPart<> outputs;
   };
 
+  /// Phases have one of two heights, and one of two widths.
+  struct Plan {
+    Index scratch_bytes() const {
+      Index bytes = 0;
+      for (const PhasePlan& phase : phases) bytes = std::max(bytes, phase.cut.scratch_bytes());
+      return bytes;
+    }
+    bool suits(const Threads& threads) const {
+      return std::ranges::all_of(phases, [&](const PhasePlan& phase) { return phase.cut.suits(threads); });
+    }
+
+    std::array<PhasePlan, 4>
+        phases;  ///< at twice the rows, plus the columns, that it has beyond the smallest
+  };
+
+  Plan plan(const ConvJob& job, int threads) const {
+    return plan(job, threads, job.x.channel_stride != job.y.size || job.y.channel_stride != job.y.size);
+  }
+
+  void run(const ConvJob& job, const Plan& plan, const Frame& frame) const {
+    const Index down = job.vertical.dilation;
+    const Index across = job.horizontal.dilation;
+    if (down == 1 && across == 1) return run_phase(job, plan.phases[0], frame, frame.epilogue);
+    for (Index row = 0; row < down; ++row) {
+      for (Index column = 0; column < across; ++column) {
+        const Index larger = (row < job.y.height % down ? 2 : 0) + (column < job.y.width % across ? 1 : 0);
+        run_phase(phase_of(job, row, column), plan.phases[to_size(larger)], frame, nullptr);
+      }
+    }
+    ReportAll(job.y).run(frame);
+  }
+
+ private:
+  static constexpr Index most_rows = 7;
+  static constexpr Index near_bytes = 24576;  ///< what may be counted on of a first-level cache of 32 KB
+
+  Plan plan(const ConvJob& job, int threads, bool transposes) const {
+    const Index down = job.vertical.dilation;
+    const Index across = job.horizontal.dilation;
+    Plan plan;
+    for (Index rows = 0; rows <= std::min<Index>(job.y.height % down, 1); ++rows) {
+      for (Index columns = 0; columns <= std::min<Index>(job.y.width % across, 1); ++columns) {
+        ConvJob phase = job.sized(job.y.batch, job.y.height / down + rows, job.y.width / across + columns);
+        phase.vertical.dilation = phase.horizontal.dilation = 1;
+        plan.phases[to_size(2 * rows + columns)] = PhasePlan(*this, phase, threads, transposes);
+      }
+    }
+    return plan;
+  }
+
+  void run_phase(const ConvJob& job, const PhasePlan& plan, const Frame& frame,
+                 const Epilogue* epilogue) const {
+    plan.cut.run(frame.scratch, frame.threads, [&](TaskQueue& queue, Byte* scratch) {
+      for (Index task = 0; queue.claim(task);) {
+        const auto next = [&](const EvenCut& cut) {
+          return cut[std::exchange(task, task / cut.parts) % cut.parts];
+        };
+        const Interval channels = next(plan.channels);
+        const Interval columns = next(plan.columns);
+        const Interval rows = next(plan.rows);
+        const ImageRegion region = region_of(task, rows, columns, channels);
+        compute(job, plan, scratch, region);
+        if (epilogue != nullptr) (*epilogue)(region);
+      }
+    });
+  }
+
   Byte* weights_at(Index set, Index word_row, Index columns) const {
-    return weights_.data() + (set * word_rows_ + word_row) * group_ * columns * column_bytes_;
+    return memory.data() + (set * word_rows_ + word_row) * group_ * columns * column_bytes_;
   }
 
   /// Words from row `row` of the region's input and the one below it, which is padding if there is none.
@@ -242,8 +250,7 @@ class SlidingDepthwise final : public Algorithm {
     kernels_.pair(rows, x.width * bytes, filter.input);
   }
 
-  void compute(const ConvJob& job, const Plan& plan, const Scratch& scratch,
-               const ImageRegion& region) const {
+  void compute(const ConvJob& job, const PhasePlan& plan, Byte* scratch, const ImageRegion& region) const {
     const PackedWeights& filter = *job.filter;
     const Window& v = job.vertical;
     const Window& h = job.horizontal;
@@ -253,11 +260,11 @@ class SlidingDepthwise final : public Algorithm {
                                h.origin(region.column) + columns.begin, columns.count(), region.channel,
                                region.channels});
     if (x.channel_stride != x.size) {
-      copy_image(x, x.dense_at(scratch.inputs));
-      x = x.dense_at<const Byte>(scratch.inputs);
+      copy_image(x, x.dense_at(plan.inputs.in(scratch)));
+      x = x.dense_at<const Byte>(plan.inputs.in(scratch));
     }
     const Image target = job.y.part(region);
-    const Image y = target.channel_stride == target.size ? target : target.dense_at(scratch.outputs);
+    const Image y = target.channel_stride == target.size ? target : target.dense_at(plan.outputs.in(scratch));
 
     const bool in_place = kernels_.direct;
     const bool widens =
@@ -273,14 +280,15 @@ class SlidingDepthwise final : public Algorithm {
                    nullptr,
                    column_bytes_,
                    filter.bias + 4 * region.channel,
-                   scratch.sums,
+                   plan.sums.in(scratch),
                    in_place ? y.pixel_stride : padded * 4,
                    y.width,
                    x.channels,
                    {filter.output.lower, filter.output.upper}};
     const SlidingKernel kernel = kernels_.tiles[h.kernel / 2 - 1][h.stride - 1][plan.tile];
     std::array<Byte*, most_rows> ring{};  // the rows of words before `widened`, oldest first
-    for (Index i = 0; i < word_rows_; ++i) ring[to_size(i)] = scratch.ring + i * group_ * plan.row_bytes;
+    for (Index i = 0; i < word_rows_; ++i)
+      ring[to_size(i)] = plan.ring.in(scratch) + i * group_ * plan.row_bytes;
     for (Index r = 0, widened = 0; r < y.height; ++r) {
       const Index top = r * v.stride - rows.begin;
       const Index first = std::max<Index>(top >> shift, 0);
@@ -289,7 +297,7 @@ class SlidingDepthwise final : public Algorithm {
         Byte* const oldest = ring[0];
         for (std::size_t i = 0; i + 1 < most_rows; ++i) ring[i] = ring[i + 1];
         ring[to_size(word_rows_ - 1)] = oldest;
-        widen(filter, x, widened << shift, oldest, scratch.edge);
+        widen(filter, x, widened << shift, oldest, plan.edge.in(scratch));
         if (group_ > 1) kernels_.swap(oldest, x.width * x.channels, group_, plan.row_bytes);
       }
       row.row_count = 0;
@@ -305,22 +313,21 @@ class SlidingDepthwise final : public Algorithm {
       if (in_place) continue;
       if (filter.wide) {
         SlidingRow upper = row;
-        upper.weights += weights_.size() / 2;
-        upper.sums = scratch.edge;
+        upper.weights += memory.size() / 2;
+        upper.sums = plan.edge.in(scratch);
         kernel(upper);
         filter.kernel_set.join(row.sums, upper.sums, y.width, padded, filter.wide_bias + region.channel,
                                filter.multipliers + region.channel);
       }
       finish_sums(filter, {y.at(0, r, 0, 0), y.pixel_stride, row.sums, row.sums_stride, y.width, y.channels},
-                  region.channel, y, scratch.edge);
+                  region.channel, y, plan.edge.in(scratch));
     }
     if (y.data != target.data) copy_image(y, target);
   }
 
   const SlidingKernels& kernels_;
   Index channels_;
-  Index group_;  ///< channels
-  Memory weights_;
+  Index group_;          ///< channels
   Index word_rows_ = 0;  ///< the most that a window touches
   Index column_bytes_ = 0;
 };

@@ -1,8 +1,9 @@
 // How a convolution is cut into tasks, and what scratch each worker needs. It depends on sizes alone.
 #pragma once
 
+#include "nnkern/kernels/conv/job.hpp"
 #include "nnkern/kernels/conv/pack_input.hpp"
-#include "nnkern/kernels/gemm/packed_weights.hpp"
+#include "nnkern/kernels/conv/task_cut.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -17,25 +18,17 @@ inline constexpr Index near_sums = 6144;
 /// Compact weights are widened for more pixels than this, and read as they are for fewer.
 inline constexpr Index most_compact_pixels = 2;
 
-struct ConvScratch {
-  Index* pixels = nullptr;
-  Index* taps = nullptr;
-  Byte* staged = nullptr;
-  Byte* raw = nullptr;
-  Byte* weights = nullptr;  ///< widened from compact ones
-  Byte* terms = nullptr;
-  Byte* sums = nullptr;
-  Byte* totals = nullptr;
-  Byte* outputs = nullptr;  ///< on their way to channels that are not contiguous
-};
-
-struct ConvPlan {
-  ConvPlan(const PackedWeights& filter, const Window& vertical, const Window& horizontal, Index batch,
-           Index height, Index width, int threads)
-      : rows(height), columns(width), channels(filter.outputs), filter_(&filter) {
+struct DirectPlan {
+  /// Of the images, it reads only y's extents.
+  DirectPlan(const ConvJob& job, int threads)
+      : rows(job.y.height), columns(job.y.width), channels(job.filter->outputs) {
+    const PackedWeights& filter = *job.filter;
     const Tiles& tiles = *filter.kernel_set.tiles;
-    const Window v = vertical.for_outputs(height);
-    const Window h = horizontal.for_outputs(width);
+    const Index batch = job.y.batch;
+    const Index height = rows;
+    const Index width = columns;
+    const Window v = job.vertical.for_outputs(height);
+    const Window h = job.horizontal.for_outputs(width);
     const auto split_channels = [&](Index parts) {
       channels = round_up(ceil_div(channels, parts), std::max(block, nr));
     };
@@ -61,7 +54,7 @@ struct ConvPlan {
     down = StagedAxis(v, rows);
     across = StagedAxis(h, columns);
     while (rows * columns > most_pixels ||
-           (rows * columns >= 2 * least_pixels && staged_bytes() > region_bytes)) {
+           (rows * columns >= 2 * least_pixels && staged_bytes(filter) > region_bytes)) {
       shrink();
     }
 
@@ -71,9 +64,9 @@ struct ConvPlan {
     const Index work = size_product({size_sum(pixels, 1), filter.groups, filter.outputs, filter.limbs,
                                      filter.steps * filter.words + 4}) /
                        (tiles.depthwise ? 12 : std::max<Index>(nr, 16));
-    workers = workers_for(threads, work);
+    cut = TaskCut(threads, work);
     // Each cut of the pixels reads the weights again, and each cut of the channels the input.
-    while (workers > 1 && count() < tasks_for(workers, work)) {
+    while (cut.workers() > 1 && count() < tasks_for(cut.workers(), work)) {
       const bool by_pixels = rows * columns >= 2 * least_pixels;
       const bool by_channels = channels > std::max(block, nr) && (!tiles.depthwise || channels >= 4 * block);
       if (by_channels && (!by_pixels || (!tiles.depthwise && channels > 2 * rows * columns))) {
@@ -84,8 +77,7 @@ struct ConvPlan {
         break;
       }
     }
-    tasks = count();
-    workers = static_cast<int>(std::min<Index>(workers, tasks));
+    cut.set_tasks(count());
     channels = std::min(channels, filter.outputs);
 
     const Index channel_bytes = std::max<Index>(filter.panel_elements / tiles.panel * tiles.element_bytes, 1);
@@ -95,44 +87,15 @@ struct ConvPlan {
     const Index unit = std::max(block, nr);
     const Index parts = ceil_div(channels, std::clamp(fit / unit * unit, unit, most_channels));
     channel_block = round_up(ceil_div(channels, parts), unit);
+    reserve_scratch(filter);
   }
 
-  Index pixel_bytes(Index task_channels) const {
-    const Tiles& tiles = *filter_->kernel_set.tiles;
+  /// Of one pixel of the staged input.
+  static Index pixel_bytes(const PackedWeights& filter, Index task_channels) {
+    const Tiles& tiles = *filter.kernel_set.tiles;
     const Index read = tiles.element_bytes == 4 ? lanes : tiles.panel;
-    return (tiles.depthwise ? round_up(task_channels, read) : filter_->inputs) * tiles.element_bytes;
+    return (tiles.depthwise ? round_up(task_channels, read) : filter.inputs) * tiles.element_bytes;
   }
-
-  Index staged_bytes() const {
-    return size_product({down.length(rows), across.length(columns), pixel_bytes(channels)});
-  }
-
-  ConvScratch lay_out(ScratchLayout& parts) const {
-    const KernelSet& kernel_set = filter_->kernel_set;
-    const Index sums = std::min(near_sums, rows * columns * channel_block);
-    ConvScratch scratch;
-    scratch.pixels = parts.take<Index>(rows * columns);
-    scratch.taps = parts.take<Index>(filter_->taps + 1);
-    scratch.staged = parts.take(size_sum(staged_bytes(), vector_bytes));  // a word may overrun its run
-    scratch.raw = parts.take(staged_bytes());
-    if (filter_->compact && rows * columns > most_compact_pixels) {
-      scratch.weights =
-          parts.take(size_product({filter_->limbs, channel_block / nr, filter_->panel_bytes, 2}));
-    }
-    if (kernel_set.tiles->element_bytes == 1) scratch.terms = parts.take(rows * columns * term_bytes);
-    scratch.sums = parts.take(sums * 4);
-    scratch.outputs = parts.take(sums * 4);
-    if (kernel_set.tiles->integer() || filter_->in_doubles) scratch.totals = parts.take(sums * 8);
-    return scratch;
-  }
-
-  Index worker_bytes() const {
-    ScratchLayout parts;
-    lay_out(parts);
-    return parts.size();
-  }
-
-  Index bytes() const { return size_product({workers, worker_bytes()}); }
 
   Index rows;  ///< of the output, in one task
   Index columns;
@@ -141,13 +104,41 @@ struct ConvPlan {
   Index row_parts = 1;
   Index column_parts = 1;
   Index channel_parts = 1;
-  Index tasks = 0;
-  int workers = 1;
   StagedAxis down;
   StagedAxis across;
+  TaskCut cut;
+
+  ScratchPart<Index> pixel_offsets;
+  ScratchPart<Index> tap_offsets;
+  ScratchPart<> staged;
+  ScratchPart<> raw;      ///< the input on its way to being staged
+  ScratchPart<> weights;  ///< widened from compact ones
+  ScratchPart<> terms;
+  ScratchPart<> sums;
+  ScratchPart<> totals;
+  ScratchPart<> outputs;  ///< on their way to channels that are not contiguous
 
  private:
-  const PackedWeights* filter_;
+  Index staged_bytes(const PackedWeights& filter) const {
+    return size_product({down.length(rows), across.length(columns), pixel_bytes(filter, channels)});
+  }
+
+  void reserve_scratch(const PackedWeights& filter) {
+    const Tiles& tiles = *filter.kernel_set.tiles;
+    const Index pixels = rows * columns;
+    const Index count = std::min(near_sums, pixels * channel_block);
+    const Index input_bytes = staged_bytes(filter);
+    pixel_offsets = cut.reserve<Index>(pixels);
+    tap_offsets = cut.reserve<Index>(filter.taps + 1);
+    staged = cut.reserve(size_sum(input_bytes, vector_bytes));  // a word may overrun its run
+    raw = cut.reserve(input_bytes);
+    if (filter.compact && pixels > most_compact_pixels)
+      weights = cut.reserve(size_product({filter.limbs, channel_block / nr, filter.panel_bytes, 2}));
+    if (tiles.element_bytes == 1) terms = cut.reserve(pixels * term_bytes);
+    sums = cut.reserve(count * 4);
+    outputs = cut.reserve(count * 4);
+    if (tiles.integer() || filter.in_doubles) totals = cut.reserve(count * 8);
+  }
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

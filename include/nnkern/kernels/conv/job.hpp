@@ -6,7 +6,41 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
+/// The image with its extents and strides alone, as a bound state holds it.
+template <class T>
+ImageOf<T> without_address(ImageOf<T> image) {
+  image.data = nullptr;
+  return image;
+}
+
+inline ImageRegion region_of(Index batch, Interval rows, Interval columns, Interval channels) {
+  return {.batch = batch,
+          .row = rows.begin,
+          .rows = rows.count(),
+          .column = columns.begin,
+          .columns = columns.count(),
+          .channel = channels.begin,
+          .channels = channels.count()};
+}
+
 struct ConvJob {
+  /// The job with the addresses of one run.
+  ConvJob at(const Byte* input, Byte* output) const {
+    ConvJob job = *this;
+    job.x.data = input;
+    job.y.data = output;
+    return job;
+  }
+
+  /// The job with these extents of y, which are all that a plan depends on.
+  ConvJob sized(Index batch, Index height, Index width) const {
+    ConvJob job = *this;
+    job.y.batch = batch;
+    job.y.height = height;
+    job.y.width = width;
+    return job;
+  }
+
   const PackedWeights* filter = nullptr;
   Window vertical = {};
   Window horizontal = {};

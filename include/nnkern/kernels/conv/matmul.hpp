@@ -1,99 +1,138 @@
-// `batch_matmul`: each matrix of b is packed into scratch, and then serves as the weights of a convolution.
+// `batch_matmul`: each matrix of b is packed into scratch, and then serves as the weights of a pointwise
+// convolution whose pixels are the rows of a.
 #pragma once
 
-#include "nnkern/kernels/conv/prepared.hpp"
+#include "nnkern/kernels/conv/direct.hpp"
 #include "nnkern/spec/batch_matmul.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// Threads take whole products if there are enough of them, and otherwise share each one.
-class MatmulPlan {
- public:
-  MatmulPlan(const KernelSet& kernel_set, DataType type, const Shape& y, Index depth, int threads)
-      : filter_(kernel_set, type, {y[y.size() - 1], 1, 1, depth}, 1, true), rows_(y[y.size() - 2]) {
-    const Index products = y.elements() / rows_ / filter_.outputs;
-    const int worth = workers_for(threads, size_product({y.elements(), depth + 8}) / 16);
-    teams_ = products >= Index{4} * worth || products % worth == 0 ? worth : 1;
-    team_threads_ = teams_ > 1 ? 1 : threads;
-    ScratchLayout parts;
-    filter_.lay_out(parts);
-    packed_bytes_ = parts.size();
-    const ConvPlan plan = plan_for(filter_);
-    team_bytes_ = size_sum(packed_bytes_,
-                           std::max(plan.bytes(), size_product({plan.workers, filter_.workspace_bytes()})));
+/// How the products are shared out. If there are enough of them, each worker takes whole products. Otherwise
+/// there is one such worker, and the threads share each of its products.
+struct MatmulPlan {
+  /// `filter` has the sizes of one matrix of b.
+  MatmulPlan(const PackedWeights& filter, Index products, Index rows, int threads)
+      : whole(threads, size_product({products, rows, filter.outputs, filter.inputs + 8}) / 16),
+        apart(whole.workers() > 1 &&
+              (products >= Index{4} * whole.workers() || products % whole.workers() == 0)),
+        each(ConvJob{.filter = &filter}.sized(1, 1, rows), apart ? 1 : threads) {
+    whole.set_tasks(products, apart ? whole.workers() : 1);
+    packed = whole.reserve(filter.bytes());
+    shared = whole.reserve(
+        std::max(each.cut.scratch_bytes(), size_product({each.cut.workers(), filter.workspace_bytes()})));
   }
 
-  Index bytes() const { return size_product({teams_, team_bytes_}); }
+  bool suits(const Threads& threads) const {
+    return whole.suits(threads) && (apart || each.cut.suits(threads));
+  }
 
-  /// `nest` walks y, a and b from one matrix to the next; `job` and `source` describe the first.
-  void run(const ConvJob& job, const WeightsSource& source, const LoopNest<3>& nest, Byte* scratch,
-           const ContextRef& context) const {
-    run_workers(context, teams_, nest.count(), [&](TaskQueue& queue, int team) {
+  TaskCut whole;  ///< a task is a product
+  bool apart;     ///< whether each product stays with one thread
+  DirectPlan each;
+  ScratchPart<> packed;  ///< a matrix of b
+  ScratchPart<> shared;  ///< first for packing it, and then for the product
+};
+
+/// The state of a `batch_matmul` whose output is not empty.
+class BoundMatmul {
+ public:
+  BoundMatmul(const Call& call, const BatchMatmulParams& params, KernelSetChoice choose)
+      : source_(source_of(call, params)),
+        filter_(choose(source_.wide()), source_.weights.type(), source_.weights.shape(), 1, true),
+        job_{.x = without_address(ConstImage::of_matrix(call.x[0], params.transpose_a)),
+             .y = without_address(Image::of_matrix(call.y))},
+        nest_(batches_of(call)),
+        plan_(filter_, nest_.count(), job_.y.width, call.threads) {}
+
+  void emit_to(Emit emit) const {
+    emit_state(*this, plan_.whole.scratch_bytes(), filter_.kernel_set.tiles->name, emit);
+  }
+
+  void run(const Frame& frame) const {
+    if (plan_.suits(frame.threads)) return compute(plan_, frame);
+    compute({filter_, nest_.count(), job_.y.width, frame.threads.count}, frame);
+  }
+
+ private:
+  /// One matrix of b, at no address.
+  static WeightsSource source_of(const Call& call, const BatchMatmulParams& params) {
+    const AnyConstView& b = call.x[1];
+    const int depth_axis = b.rank() - (params.transpose_b ? 1 : 2);
+    return {.weights = filter_view(b, {2 * b.rank() - 3 - depth_axis, -1, -1, depth_axis}, nullptr),
+            .input = StorageParams(call.x[0]),
+            .output = StorageParams(call.y)};
+  }
+
+  /// Walks y, a and b from one matrix to the next.
+  static LoopNest<3> batches_of(const Call& call) {
+    LoopNest<3> nest;
+    const AnyView& y = call.y;
+    for (int back = 3; back <= y.rank(); ++back) {
+      const auto stride = [&](const AnyConstView& view) {
+        const int axis = view.rank() - back;
+        return axis >= 0 && view.shape()[axis] != 1 ? byte_stride(view, axis) : 0;
+      };
+      nest.wrap(y.shape()[y.rank() - back], {stride(y), stride(call.x[0]), stride(call.x[1])});
+    }
+    return nest;
+  }
+
+  void compute(const MatmulPlan& plan, const Frame& frame) const {
+    plan.whole.run(frame.scratch, frame.threads, [&](TaskQueue& queue, Byte* scratch) {
       PackedWeights filter = filter_;
-      ScratchLayout parts(scratch + team * team_bytes_);
-      filter.lay_out(parts);
-      Byte* const shared = scratch + team * team_bytes_ + packed_bytes_;
-      const ConvPlan plan = plan_for(filter);
-      WeightsSource packed = source;
-      packed.weights = {};
+      filter.place_at(plan.packed.in(scratch));
+      Byte* const shared = plan.shared.in(scratch);
+      WeightsSource source = source_;
+      bool packed = false;
       for (Index task = 0; queue.claim(task);) {
-        const auto at = nest.offsets(task);
-        const AnyConstView& b = source.weights;
-        if (const Byte* matrix = static_cast<const Byte*>(b.data()) + at[2];
-            matrix != packed.weights.data()) {
-          packed.weights = {b.type(), matrix, b.shape(), b.strides(), b.quantization()};
-          filter.begin(packed);
-          run_ranges(context, plan.workers, filter.panels, [&](Index begin, Index end, int worker) {
-            for (; begin < end; ++begin)
-              filter.pack_panel(packed, begin, shared + worker * filter.workspace_bytes());
-          });
+        const auto [y, a, b] = nest_.offsets(task);
+        if (const Byte* matrix = frame.x[1] + b;
+            !std::exchange(packed, true) || matrix != source.weights.data()) {
+          const AnyConstView& like = source_.weights;
+          source.weights = {like.type(), matrix, like.shape(), like.strides(), like.quantization()};
+          filter.begin(source);
+          run_ranges(frame.threads, plan.each.cut.workers(), filter.panels,
+                     [&](Index begin, Index end, int worker) {
+                       for (; begin < end; ++begin)
+                         filter.pack_panel(source, begin, shared + worker * filter.workspace_bytes());
+                     });
         }
-        ConvJob one = job;
-        one.filter = &filter;
-        one.y.data += at[0];
-        one.x.data += at[1];
-        run_conv(one, plan, shared, context);
+        ConvJob job = job_.at(frame.x[0] + a, frame.y + y);
+        job.filter = &filter;
+        run_direct(job, plan.each, shared, frame.threads);
       }
     });
   }
 
- private:
-  ConvPlan plan_for(const PackedWeights& filter) const {
-    return {filter, {}, {}, 1, 1, rows_, team_threads_};
-  }
-
-  PackedWeights filter_;
-  Index rows_;
-  int teams_ = 1;
-  int team_threads_ = 1;
-  Index packed_bytes_ = 0;
-  Index team_bytes_ = 0;
+  WeightsSource source_;
+  PackedWeights filter_;  ///< with its sizes alone
+  ConvJob job_;
+  LoopNest<3> nest_;
+  MatmulPlan plan_;
 };
 
-inline Result<> run_matmul(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
-                           const BatchMatmulParams& params, KernelSetChoice choose,
-                           const ContextRef& context) {
-  NNKERN_TRY(check_batch_matmul(a, b, y, params));
-  if (y.shape().elements() == 0) return {};
-  const int depth_axis = b.rank() - (params.transpose_b ? 1 : 2);
-  const WeightsSource source{filter_view(b, {2 * b.rank() - 3 - depth_axis, -1, -1, depth_axis}),
-                             {},
-                             StorageParams(a),
-                             StorageParams(y)};
-  const MatmulPlan plan(choose(source.wide()), b.type(), y.shape(), source.depth(), context.threads());
-  const Result<Byte*> scratch = context.scratch(plan.bytes());
-  NNKERN_TRY(scratch);
-  LoopNest<3> nest;
-  for (int back = 3; back <= y.rank(); ++back) {
-    const auto stride = [&](const AnyConstView& view) {
-      const int axis = view.rank() - back;
-      return axis >= 0 && view.shape()[axis] != 1 ? byte_stride(view, axis) : 0;
-    };
-    nest.wrap(y.shape()[y.rank() - back], {stride(y), stride(a), stride(b)});
-  }
-  plan.run({nullptr, {}, {}, ConstImage::of_matrix(a, params.transpose_a), Image::of_matrix(y)}, source, nest,
-           *scratch, context);
-  return {};
+/// For a checked call.
+template <DataType D>
+void bind_batch_matmul(const Call& call, const BatchMatmulParams& params, Emit emit) {
+  if (call.y.shape().elements() == 0) return;
+  BoundMatmul(call, params, choose_kernel_set<storage_of(D), TileKind::Dot>).emit_to(emit);
+}
+
+/// Enough for any strides and quantisations. It reads the tiles' formats alone, so that it links no tiles.
+template <class = void>
+Index batch_matmul_scratch_bytes(DataType type, const Shape& /*a*/, const Shape& b, const Shape& y,
+                                 const BatchMatmulParams& params, int threads) {
+  if (y.elements() == 0) return 0;
+  const Index rows = y[y.size() - 2];
+  const Shape weights{y[y.size() - 1], 1, 1, b[b.size() - (params.transpose_b ? 1 : 2)]};
+  const auto bytes = [&](const Tiles& form) {
+    const PackedWeights filter({.tiles = &form}, type, weights, 1, true);
+    return MatmulPlan(filter, y.elements() / rows / weights[0], rows, threads).whole.scratch_bytes();
+  };
+  if (is_float(type)) return bytes(form_of<FloatPolicy>);
+  const Tiles* detected = detected_byte_tiles();
+  const Index narrow = type == QSymm16 ? 0 : bytes(detected != nullptr ? *detected : form_of<BytePolicy>);
+  return std::max(narrow, bytes(form_of<ShortPolicy>));
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -3,13 +3,14 @@
 // (see stray_nan.hpp for what those do to an infinity).
 #pragma once
 
-#include "nnkern/kernels/conv/algorithm.hpp"
+#include "nnkern/kernels/conv/direct.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
 class MergedPixels final : public Algorithm {
  public:
-  explicit MergedPixels(Index merged_pixels) : merged_pixels_(merged_pixels) {}
+  explicit MergedPixels(Index merged_pixels)
+      : Algorithm("dot, merged pixels"), merged_pixels_(merged_pixels) {}
 
   /// The best number of outputs to a pixel, or 1 if none saves a quarter of the time.
   [[gnu::cold]] static Index best_merge(const ConvJob& job, const WeightsSource& source) {
@@ -75,40 +76,27 @@ class MergedPixels final : public Algorithm {
       filter_.has_merging_zeros = true;
       filter_.non_finite = job.filter->non_finite;
     }
-    Result<Memory> memory = filter_.pack(merged);
-    NNKERN_TRY(memory);
-    memory_ = std::move(*memory);
-    return {};
+    return filter_.pack(merged, memory);
   }
 
-  bool fits(const ConvJob& /*job*/, const ImageSize& size) const override {
-    return size.width >= 2 * merged_pixels_;
+  bool fits(const ConvJob& job) const override { return job.y.width >= 2 * merged_pixels_; }
+
+  Index scratch_bytes(const ConvJob& job, int threads) const override {
+    return std::max(direct_scratch_bytes(whole_pixels(job), threads),
+                    direct_scratch_bytes(last_pixel(job), threads));
   }
 
-  Index scratch_bytes(const ConvJob& job, const ImageSize& size, int threads) const override {
-    const auto bytes = [&](const ConvJob& part, Index width) {
-      return conv_scratch_bytes(*part.filter, part.vertical, part.horizontal, size.batch, size.height, width,
-                                threads);
-    };
-    return std::max(bytes(merged(job), size.width / merged_pixels_), bytes(merged(job), 1));
+  void bind(const ConvJob& job, int threads, Emit emit) const override {
+    const BoundDirect most(whole_pixels(job), threads, 0);
+    if (job.y.width % merged_pixels_ == 0) {
+      emit_state(most, most.scratch_bytes(), name, emit);
+    } else {
+      const BoundDirect last(last_pixel(job), threads, (job.y.width - merged_pixels_) * job.y.pixel_stride);
+      emit_state(most, std::max(most.scratch_bytes(), last.scratch_bytes()), name, emit);
+      emit_state(last, last.scratch_bytes(), name, emit);
+    }
+    emit_state(ReportAll(job.y), 0, name, emit);
   }
-
-  void run(const ConvJob& job, Byte* scratch, const ContextRef& context,
-           const Epilogue* epilogue) const override {
-    ConvJob most = merged(job);
-    most.y.width /= merged_pixels_;
-    most.y.pixel_stride *= merged_pixels_;
-    // A last merged pixel steps back to end with the row, so that every output is summed in the same way.
-    ConvJob last = most;
-    last.y.data = job.y.at(0, 0, job.y.width - merged_pixels_, 0);
-    last.y.width = 1;
-    last.horizontal.before -= (job.y.width - merged_pixels_) * job.horizontal.stride;
-    plan_and_run(most, scratch, context);
-    if (job.y.width % merged_pixels_ != 0) plan_and_run(last, scratch, context);
-    report_all(epilogue, job.y, context);
-  }
-
-  const char* name() const override { return "dot, folded pixels"; }
 
  private:
   /// The blocks of a deep float sum, for a merged window of `columns` columns; 0 if there are none that would
@@ -126,21 +114,28 @@ class MergedPixels final : public Algorithm {
     return 0;
   }
 
-  [[gnu::noinline]] static void plan_and_run(ConvJob& job, Byte* scratch, const ContextRef& context) {
-    run_conv(job, plan_conv(job, context.threads()), scratch, context);
-  }
-
-  ConvJob merged(ConvJob job) const {
+  /// The job for as many merged pixels as fit into each row.
+  ConvJob whole_pixels(ConvJob job) const {
     job.filter = &filter_;
     job.horizontal = {job.horizontal.span(merged_pixels_), job.horizontal.stride * merged_pixels_, 1,
                       job.horizontal.before};
     job.merged_pixels = merged_pixels_;
+    job.y.width /= merged_pixels_;
+    job.y.pixel_stride *= merged_pixels_;
     return job;
+  }
+
+  /// The job for one more, which steps back to end with the row, so that every output is summed in the same
+  /// way.
+  ConvJob last_pixel(const ConvJob& job) const {
+    ConvJob last = whole_pixels(job);
+    last.y.width = 1;
+    last.horizontal.before -= (job.y.width - merged_pixels_) * job.horizontal.stride;
+    return last;
   }
 
   Index merged_pixels_;
   PackedWeights filter_;
-  Memory memory_;
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -5,7 +5,8 @@
 #include <numeric>
 #include <vector>
 
-#include "nnkern/kernels/conv/prepared.hpp"
+#include "nnkern/kernels/conv/direct.hpp"
+#include "nnkern/spec/prepared.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -40,19 +41,20 @@ struct AxisPhase {
   Index outputs(Index extent) const { return ceil_div(extent - first_output, output_step); }
 };
 
-class TransposedConvolution final : public WeightedOperator {
+class TransposedConvolution final : public Prepared {
  public:
-  static Result<TransposedConvolution> create(Layout layout, DataType type, const WeightedSetup& setup,
-                                              const TransposeConv2dParams& params, KernelSetChoice choose) {
-    TransposedConvolution layer(layout, type, setup, params);
-    const WeightsSource whole = layer.source(as_nhwc(setup.weights, layout), setup.bias, params.clamp);
+  static PreparedResult prepare(Layout layout, DataType type, const WeightedSetup& setup,
+                                const TransposeConv2dParams& params, KernelSetChoice choose) {
+    auto made = std::make_unique<TransposedConvolution>(layout, type, setup, params);
+    const WeightsSource whole = WeightsSource::of(
+        type, setup, layout == NHWC ? Indices{0, 1, 2, 3} : Indices{0, 2, 3, 1}, params.clamp);
     const Shape& shape = whole.weights.shape();
     const KernelSet kernel_set = choose(whole.wide());
     const Window v{shape[1], params.stride.height, params.dilation.height, params.padding.top};
     const Window h{shape[2], params.stride.width, params.dilation.width, params.padding.left};
     const auto add = [&](const AxisPhase& down, const AxisPhase& across) {
       const Shape taps{shape[0], down.window.kernel, across.window.kernel, shape[3]};
-      layer.phases_.push_back({down, across,
+      made->phases_.push_back({down, across,
                                PackedWeights(kernel_set, whole.weights.type(), taps, params.groups,
                                              across.window.dilation == 1)});
     };
@@ -63,14 +65,56 @@ class TransposedConvolution final : public WeightedOperator {
     for (Index i = 0; i < AxisPhase::count(v) && shape.elements() > 0; ++i) {
       for (Index j = 0; j < AxisPhase::count(h); ++j) add(AxisPhase::of(v, i), AxisPhase::of(h, j));
     }
-    layer.kernel_ = kernel_set.tiles->name;
-    NNKERN_TRY(layer.pack_phases(whole));
-    return layer;
+    made->kernel = kernel_set.tiles->name;
+    NNKERN_TRY(made->pack_phases(whole));
+    return std::unique_ptr<const Prepared>(std::move(made));
   }
+
+  TransposedConvolution(Layout layout, DataType value_type, const WeightedSetup& setup,
+                        const TransposeConv2dParams& params)
+      : Prepared("transpose_conv2d", value_type, setup),
+        layout_(layout),
+        weights_(setup.weights.shape()),
+        params_(params) {}
 
   Result<Shape> output_shape(const Shape& x) const override {
     return transpose_conv2d_shape(layout_, x, weights_, params_);
   }
+
+  /// Each phase is a `Bound` of its own.
+  Result<> bind(const Call& call, const Padding& /*padding*/, Emit emit) const override {
+    const Index scratch = scratch_bytes(call.x[0].shape(), call.y.shape(), call.threads);
+    const Image y = without_address(Image(call.y, layout_));
+    for (const auto& [down, across, filter] : phases_) {
+      ConvJob job{.filter = &filter,
+                  .vertical = down.window,
+                  .horizontal = across.window,
+                  .x = without_address(ConstImage(call.x[0], layout_)),
+                  .y = y};
+      job.y.height = down.outputs(y.height);
+      job.y.width = across.outputs(y.width);
+      if (job.y.height == 0 || job.y.width == 0) continue;
+      if (job.y.height > 1) job.y.row_stride *= down.output_step;
+      if (job.y.width > 1) job.y.pixel_stride *= across.output_step;
+      const Index first = down.first_output * y.row_stride + across.first_output * y.pixel_stride;
+      emit_state(BoundDirect(job, call.threads, first), scratch, kernel, emit);
+    }
+    emit_state(ReportAll(y), 0, kernel, emit);
+    return {};
+  }
+
+  Index scratch_bytes(const Shape& /*x*/, const Shape& y, int threads) const override {
+    const ImageExtents out = image_extents(layout_, y);
+    Index bytes = 0;
+    for (const auto& [down, across, filter] : phases_) {
+      const ConvJob job{.filter = &filter, .vertical = down.window, .horizontal = across.window};
+      bytes = std::max(
+          bytes, direct_scratch_bytes(job.sized(out.n, down.outputs(out.h), across.outputs(out.w)), threads));
+    }
+    return bytes;
+  }
+
+  void for_each_memory(FunctionRef<void(const Memory&)> visit) const override { visit(memory_); }
 
  private:
   struct Phase {
@@ -79,31 +123,24 @@ class TransposedConvolution final : public WeightedOperator {
     PackedWeights filter;
   };
 
-  TransposedConvolution(Layout layout, DataType type, const WeightedSetup& setup,
-                        const TransposeConv2dParams& params)
-      : WeightedOperator("transpose_conv2d", type, setup),
-        layout_(layout),
-        weights_(setup.weights.shape()),
-        params_(params) {}
-
   Result<> pack_phases(const WeightsSource& whole) {
-    ScratchLayout measure;
+    Index bytes = 0;
     Index workspace_bytes = 0;
-    for (Phase& phase : phases_) {
-      phase.filter.lay_out(measure);
+    for (const Phase& phase : phases_) {
+      bytes = size_sum(bytes, phase.filter.bytes());
       workspace_bytes = std::max(workspace_bytes, phase.filter.workspace_bytes());
     }
-    Result<Memory> memory = Memory::allocate(measure.size(), "weights");
+    Result<Memory> memory = Memory::allocate(bytes, "weights");
     NNKERN_TRY(memory);
     const Result<Memory> workspace = Memory::allocate(workspace_bytes, "packing weights");
     NNKERN_TRY(workspace);
     memory_ = std::move(*memory);
-    ScratchLayout parts(memory_.data());
+    Byte* next = memory_.data();
     for (auto& [down, across, filter] : phases_) {
       WeightsSource part = whole;
       part.weights = whole.weights.slice(1, down.last_tap, -1, -down.tap_step)
                          .slice(2, across.last_tap, -1, -across.tap_step);
-      filter.lay_out(parts);
+      next += filter.place_at(next);
       filter.begin(part);
       for (Index panel = 0; panel < filter.groups * filter.panels; ++panel)
         filter.pack_panel(part, panel, workspace->data());
@@ -112,40 +149,19 @@ class TransposedConvolution final : public WeightedOperator {
     return {};
   }
 
-  Result<> compute(const AnyConstView& x, const AnyView& y, const ContextRef& context,
-                   const Epilogue* epilogue) const override {
-    const Result<Byte*> scratch = context.scratch(scratch_bytes(x.shape(), y.shape(), context.threads()));
-    NNKERN_TRY(scratch);
-    const Image whole(y, layout_);
-    for (const auto& [down, across, filter] : phases_) {
-      ConvJob job{&filter, down.window, across.window, {x, layout_}, whole};
-      job.y.height = down.outputs(whole.height);
-      job.y.width = across.outputs(whole.width);
-      if (job.y.height == 0 || job.y.width == 0) continue;
-      job.y.data = whole.at(0, down.first_output, across.first_output, 0);
-      if (job.y.height > 1) job.y.row_stride *= down.output_step;
-      if (job.y.width > 1) job.y.pixel_stride *= across.output_step;
-      const ConvPlan plan = plan_conv(job, context.threads());
-      run_conv(job, plan, *scratch, context);
-    }
-    report_all(epilogue, whole, context);
-    return {};
-  }
-
-  Index scratch_bytes(const Shape& /*x*/, const Shape& y, int threads) const override {
-    const ImageExtents out = image_extents(layout_, y);
-    Index bytes = 0;
-    for (const auto& [down, across, filter] : phases_) {
-      bytes = std::max(bytes, conv_scratch_bytes(filter, down.window, across.window, out.n,
-                                                 down.outputs(out.h), across.outputs(out.w), threads));
-    }
-    return bytes;
-  }
-
   Layout layout_;
   Shape weights_;
   TransposeConv2dParams params_;
   std::vector<Phase> phases_;
+  Memory memory_;
 };
+
+/// For checked arguments.
+template <DataType D>
+PreparedResult prepare_transpose_conv2d(Layout layout, const WeightedSetup& setup,
+                                        const TransposeConv2dParams& params) {
+  return TransposedConvolution::prepare(layout, D, setup, params,
+                                        choose_kernel_set<storage_of(D), TileKind::Dot>);
+}
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -10,13 +10,16 @@
 //   same bits as the squares inside a flat image. Its outputs that read padding are then computed directly.
 #pragma once
 
+#include "nnkern/kernels/conv/algorithm.hpp"
 #include "nnkern/kernels/conv/winograd_redo.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
 class Winograd final : public Algorithm {
  public:
-  explicit Winograd(const WinogradScheme& scheme) : scheme_(scheme) {}
+  using Plan = WinogradPlan;
+
+  explicit Winograd(const WinogradScheme& scheme) : Algorithm(scheme.name), scheme_(scheme) {}
 
   /// Whether the filter allows it, for a square window of `taps`.
   static bool can_run(const ConvJob& job, Index taps) {
@@ -38,16 +41,17 @@ class Winograd final : public Algorithm {
     panel_bytes_ = filter.panel_bytes / (filter.height * filter.width);
     point_bytes_ = size_product({filter.groups, filter.panels, panel_bytes_});
     const Index bytes = size_product({scheme_.side, scheme_.side, point_bytes_});
-    Result<Memory> memory = Memory::allocate(size_sum(bytes, 4 * filter.groups * filter.inputs), "weights");
-    NNKERN_TRY(memory);
-    weights_ = std::move(*memory);
+    Result<Memory> allocated =
+        Memory::allocate(size_sum(bytes, 4 * filter.groups * filter.inputs), "weights");
+    NNKERN_TRY(allocated);
+    memory = std::move(*allocated);
     if (!filter.kernel_set.tiles->integer()) {
-      importance_ = reinterpret_cast<float*>(weights_.data() + bytes);
+      importance_ = reinterpret_cast<float*>(memory.data() + bytes);
       find_importance(filter, importance_);
       block_words_ = block_words_for(filter.inputs, roundings);
     }
     for (Index panel = 0; panel < filter.groups * filter.panels; ++panel) {
-      scheme_.transform_weights(weights_.data() + panel * panel_bytes_, point_bytes_,
+      scheme_.transform_weights(memory.data() + panel * panel_bytes_, point_bytes_,
                                 filter.panel(0, 0, panel * nr), panel_bytes_);
     }
     return {};
@@ -56,42 +60,45 @@ class Winograd final : public Algorithm {
   /// In multiplies: transforming a value costs about `side * 5 / 3`, and fetching a weight as much as using
   /// it 4 times, or 16 from beyond the caches. The direct way stages and finishes each group apart, at about
   /// 30 for a value.
-  [[gnu::noinline]] bool pays(const ConvJob& job, const ImageSize& size) const override {
+  bool pays(const ConvJob& job) const override {
     const PackedWeights& filter = *job.filter;
-    const WinogradPlan plan(scheme_, job, size, 1);
+    const Index points = scheme_.side * scheme_.side;
+    const Index squares = SquareGrid(scheme_, job).total;
     const auto real = [](Index count) { return static_cast<double>(count); };
     const double products = real(filter.inputs) * real(filter.outputs);
-    const Index fetch = real(plan.points * filter.groups) * products > 0x1p20 ? 16 : 4;
-    const double direct = real(size.batch * size.height * size.width + fetch) *
+    const Index fetch = real(points * filter.groups) * products > 0x1p20 ? 16 : 4;
+    const double direct = real(job.y.batch * job.y.height * job.y.width + fetch) *
                           (real(filter.height * filter.width) * products +
                            (filter.groups > 1 ? 30 : 0) * real(filter.inputs + filter.outputs));
-    return real(plan.points) *
-               (real(plan.total + fetch) * products +
-                real(plan.total) * real(scheme_.side) * 5 / 3 * real(filter.inputs + filter.outputs)) <
+    return real(points) * (real(squares + fetch) * products + real(squares) * real(scheme_.side) * 5 / 3 *
+                                                                  real(filter.inputs + filter.outputs)) <
            direct;
   }
 
-  Index scratch_bytes(const ConvJob& job, const ImageSize& size, int threads) const override {
-    const WinogradPlan plan(scheme_, job, size, threads);
-    return size_product({plan.workers, plan.worker_bytes()});
+  Index scratch_bytes(const ConvJob& job, int threads) const override {
+    return plan(job, threads).scratch_bytes();
   }
 
-  void run(const ConvJob& job, Byte* scratch, const ContextRef& context,
-           const Epilogue* epilogue) const override {
-    const WinogradPlan plan(scheme_, job, {job.y.batch, job.y.height, job.y.width}, context.threads());
+  void bind(const ConvJob& job, int threads, Emit emit) const override {
+    BoundAlgorithm<Winograd>::bind(*this, job, threads, emit);
+  }
+
+  Plan plan(const ConvJob& job, int threads) const { return {scheme_, job, threads}; }
+
+  void run(const ConvJob& job, const Plan& plan, const Frame& frame) const {
     const bool dilated = job.vertical.dilation > 1 || job.horizontal.dilation > 1;
-    run_workers(context, plan.workers, plan.square_parts * plan.channel_parts,
-                [&](TaskQueue& queue, int worker) {
-                  ScratchLayout parts(scratch + worker * plan.worker_bytes());
-                  Worker share{*this, job, plan, plan.lay_out(parts), dilated ? nullptr : epilogue};
-                  for (Index square = 0; square < plan.squares; ++square)
-                    share.scratch.pixels[square] = square * plan.pixel_bytes;
-                  for (Index task = 0; queue.claim(task);) share.run(task);
-                });
-    if (dilated) report_all(epilogue, job.y, context);
+    plan.cut.run(frame.scratch, frame.threads, [&](TaskQueue& queue, Byte* scratch) {
+      Worker worker{.method = *this,
+                    .job = job,
+                    .plan = plan,
+                    .scratch = scratch,
+                    .epilogue = dilated ? nullptr : frame.epilogue};
+      for (Index square = 0; square < plan.squares; ++square)
+        plan.offsets.in(scratch)[square] = square * plan.pixel_bytes;
+      for (Index task = 0; queue.claim(task);) worker.run(task);
+    });
+    if (dilated) ReportAll(job.y).run(frame);
   }
-
-  const char* name() const override { return scheme_.name; }
 
  private:
   /// The additions that a float product may pass through. The output transform magnifies the sums' errors, so
@@ -175,8 +182,9 @@ class Winograd final : public Algorithm {
           const InputPacker pack_input{down, across, filter.kernel_set.widen_input, filter.input,
                                        filter.kernel_set.tiles->element_bytes};
           pack_input(x, strip.batch, rows, {strip.column + start, strip.column + start + width},
-                     {0, x.channels}, scratch.staged, plan.pixel_bytes, scratch.raw);
-          squares.inputs = {scratch.staged, across.length(width) * plan.pixel_bytes, plan.pixel_bytes};
+                     {0, x.channels}, plan.staged.in(scratch), plan.pixel_bytes, plan.raw.in(scratch));
+          squares.inputs = {plan.staged.in(scratch), across.length(width) * plan.pixel_bytes,
+                            plan.pixel_bytes};
         } else {
           squares.inputs = {x.at(strip.batch, top, left + start, 0), x.row_stride, x.pixel_stride};
         }
@@ -194,14 +202,15 @@ class Winograd final : public Algorithm {
     }
 
     void transform(const Squares& squares) const {
-      const Grid points{scratch.inputs + squares.first * plan.pixel_bytes, plan.inputs_stride,
+      const Grid points{plan.inputs.in(scratch) + squares.first * plan.pixel_bytes, plan.inputs_stride,
                         plan.pixel_bytes};
-      method.scheme_.transform_inputs({squares.inputs, points, squares.count, plan.pixel_bytes},
-                                      {.importance = method.importance_,
-                                       .groups = plan.own_groups,
-                                       .rows = squares.rows,
-                                       .columns = squares.columns,
-                                       .margins = scratch.margins + 4 * squares.first * plan.own_groups});
+      method.scheme_.transform_inputs(
+          {squares.inputs, points, squares.count, plan.pixel_bytes},
+          {.importance = method.importance_,
+           .groups = plan.own_groups,
+           .rows = squares.rows,
+           .columns = squares.columns,
+           .margins = plan.margins.in(scratch) + 4 * squares.first * plan.own_groups});
     }
 
     /// Gives the staged inputs that no output needs the values of the last that one does, unless those are
@@ -210,7 +219,7 @@ class Winograd final : public Algorithm {
       const Index side = method.scheme_.side;
       const Index reach = side - method.scheme_.outputs;
       const Index stride = squares.inputs.row_stride;
-      const Grid staged{scratch.staged, stride, plan.pixel_bytes};
+      const Grid staged{plan.staged.in(scratch), stride, plan.pixel_bytes};
       if (const Index used = squares.columns + reach; real_columns.end == used) {
         for (Index j = used; j * plan.pixel_bytes < stride; ++j)
           copy_rows({staged.at(0, j), stride, 1}, {staged.at(0, used - 1), stride, 1}, side,
@@ -240,7 +249,7 @@ class Winograd final : public Algorithm {
           transform(one);
           for (Index group = 0; group < filter.groups; ++group) redo.add(one.first, group, Redo::Border);
         }
-        const float* margins = scratch.margins + 4 * one.first * plan.own_groups;
+        const float* margins = plan.margins.in(scratch) + 4 * one.first * plan.own_groups;
         const Index channels = filter.ownership.inputs;
         for (Index c = 0; c * 4 < plan.pixel_bytes; c += channels, margins += 4) {
           if (witnesses_are_strong(margins)) [[likely]]
@@ -262,16 +271,16 @@ class Winograd final : public Algorithm {
       const Index first = chunk % plan.group_chunks * plan.chunk;
       const Index count = std::min(plan.chunk, filter.outputs - first);
       TileJob product{
-          .input = scratch.inputs + group * filter.inputs * tiles.element_bytes,
-          .pixels = scratch.pixels,
+          .input = plan.inputs.in(scratch) + group * filter.inputs * tiles.element_bytes,
+          .pixels = plan.offsets.in(scratch),
           .rows = squares,
           .taps = &only_tap,
           .tap_count = 1,
           .words = filter.inputs / tiles.word,
-          .weights = method.weights_.data() + (group * filter.panels + first / nr) * method.panel_bytes_,
+          .weights = method.memory.data() + (group * filter.panels + first / nr) * method.panel_bytes_,
           .panel_bytes = method.panel_bytes_,
           .bias = no_bias.data(),
-          .sums = scratch.sums,
+          .sums = plan.sums.in(scratch),
           .sums_stride = plan.sums_bytes,
           .block_words = method.block_words_};
       // Groups of exactly a panel, or half of one, go through the tiles together.
@@ -321,14 +330,15 @@ class Winograd final : public Algorithm {
       const Index bytes = std::max(channels.count() * 4, vector_bytes);
       const bool direct = filter.kernel_set.encode == nullptr && y.channel_stride == y.size &&
                           channels.count() >= lanes && rows == scheme.outputs && columns == width;
-      const Grid results = direct ? to : Grid{scratch.results, width * bytes, bytes};
-      const ConstGrid points{scratch.sums + strip.first * plan.sums_bytes, plan.sums_stride, plan.sums_bytes};
+      const Grid results = direct ? to : Grid{plan.results.in(scratch), width * bytes, bytes};
+      const ConstGrid points{plan.sums.in(scratch) + strip.first * plan.sums_bytes, plan.sums_stride,
+                             plan.sums_bytes};
       scheme.transform_outputs({results, points, strip.count, bytes}, filter.bias + 4 * channels.begin,
                                {filter.output.lower, filter.output.upper});
       for (Index row = 0; row < rows && !direct; ++row) {
         finish_sums(filter,
                     {to.at(row, 0), to.column_stride, results.at(row, 0), bytes, columns, channels.count()},
-                    channels.begin, y, scratch.outputs);
+                    channels.begin, y, plan.outputs.in(scratch));
       }
       if (!redo.empty()) redo.compute(strip, channels);
       if (epilogue != nullptr)
@@ -338,14 +348,13 @@ class Winograd final : public Algorithm {
     const Winograd& method;
     const ConvJob& job;
     const WinogradPlan& plan;
-    WinogradPlan::Scratch scratch;
+    Byte* scratch;
     const Epilogue* epilogue;
-    Index transformed = -1;                             ///< the first of the squares in `scratch.inputs`
+    Index transformed = -1;                             ///< the first of the squares in `plan.inputs`
     RedoList redo{method.scheme_, job, plan, scratch};  ///< of those squares
   };
 
   const WinogradScheme& scheme_;
-  Memory weights_;
   Index panel_bytes_ = 0;
   Index point_bytes_ = 0;
   float* importance_ = nullptr;  ///< of each input channel, if they hold floats

@@ -1,7 +1,7 @@
 // How a convolution by Winograd's method is cut into tasks, and what scratch each worker needs.
 #pragma once
 
-#include "nnkern/kernels/conv/algorithm.hpp"
+#include "nnkern/kernels/conv/direct_plan.hpp"
 #include "nnkern/kernels/conv/winograd_transforms.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -26,15 +26,26 @@ struct Strip {
   Index columns;
 };
 
-/// Numbers the squares of all images, and cuts them and the output channels into tasks.
-struct WinogradPlan {
-  WinogradPlan(const WinogradScheme& scheme, const ConvJob& job, const ImageSize& size, int threads)
-      : row_phases(std::min(job.vertical.dilation, size.height)),
-        column_phases(std::min(job.horizontal.dilation, size.width)),
-        down(ceil_div(ceil_div(size.height, row_phases), scheme.outputs)),
-        across(ceil_div(ceil_div(size.width, column_phases), scheme.outputs)),
-        total(size.batch * row_phases * column_phases * down * across),
-        points(scheme.side * scheme.side) {
+/// Numbers the squares of all the phases of all images, row by row.
+struct SquareGrid {
+  SquareGrid(const WinogradScheme& scheme, const ConvJob& job)
+      : row_phases(std::min(job.vertical.dilation, job.y.height)),
+        column_phases(std::min(job.horizontal.dilation, job.y.width)),
+        down(ceil_div(ceil_div(job.y.height, row_phases), scheme.outputs)),
+        across(ceil_div(ceil_div(job.y.width, column_phases), scheme.outputs)),
+        total(job.y.batch * row_phases * column_phases * down * across) {}
+
+  Index row_phases;
+  Index column_phases;
+  Index down;  ///< squares of one phase
+  Index across;
+  Index total;
+};
+
+/// Cuts the squares and the output channels into tasks.
+struct WinogradPlan : SquareGrid {
+  WinogradPlan(const WinogradScheme& scheme, const ConvJob& job, int threads)
+      : SquareGrid(scheme, job), points(scheme.side * scheme.side) {
     const PackedWeights& filter = *job.filter;
     const Tiles& tiles = *filter.kernel_set.tiles;
     pixel_bytes = filter.groups * filter.inputs * tiles.element_bytes;
@@ -44,8 +55,9 @@ struct WinogradPlan {
     chunks = ceil_div(filter.groups, chunk_groups) * group_chunks;
     sums_bytes = (round_up(chunk * chunk_groups, nr / 2) + (chunk % (nr / 2) != 0 ? nr / 2 : 0)) * 4;
 
-    workers = workers_for(
-        threads, size_product({total, points, filter.groups, filter.inputs + 12, filter.outputs}) / 16);
+    cut = TaskCut(threads,
+                  size_product({total, points, filter.groups, filter.inputs + 12, filter.outputs}) / 16);
+    const int workers = cut.workers();
     // Each task reads all its weights, so it needs enough squares to pay for that.
     const Index most =
         std::clamp<Index>(task_bytes / (points * pixel_bytes), 4 * tiles.height, 8 * tiles.height);
@@ -56,64 +68,39 @@ struct WinogradPlan {
     if (parts > 4 * workers || (workers == 1 && parts > 1)) squares = round_up(squares, tiles.height);
     square_parts = ceil_div(total, squares);
     channel_parts = workers > 1 ? std::min(chunks, ceil_div(Index{4} * workers, square_parts)) : 1;
-    workers = static_cast<int>(std::min<Index>(workers, square_parts * channel_parts));
+    cut.set_tasks(square_parts * channel_parts);
     // Points lie a cache line more than a round number apart, or they would all share a few cache sets.
     inputs_stride = round_up(size_product({squares, pixel_bytes}), 2 * alignment) + alignment;
     sums_stride = round_up(squares * sums_bytes, 2 * alignment) + alignment;
     const Index longest = std::min(squares, across) * scheme.outputs;
-    staged_bytes = size_product({scheme.side, longest + scheme.side, pixel_bytes});
-    results_bytes = scheme.outputs * longest * sums_bytes;
+    const Index staged_bytes = size_product({scheme.side, longest + scheme.side, pixel_bytes});
+    const Index results_bytes = scheme.outputs * longest * sums_bytes;
+    offsets = cut.reserve<Index>(squares);
+    inputs = cut.reserve(size_product({points, inputs_stride}));
+    sums = cut.reserve(points * sums_stride);
+    staged = cut.reserve(staged_bytes);
+    raw = cut.reserve(staged_bytes);
+    results = cut.reserve(results_bytes);
+    outputs = cut.reserve(results_bytes);
     if (tiles.integer()) return;
     own_groups = filter.groups * filter.inputs / filter.ownership.inputs;
-    direct_bytes = direct_plan(scheme, filter, {filter.height}, {filter.width}).worker_bytes();
+    margins = cut.reserve<float>(4 * squares * own_groups);
+    redo = cut.reserve<Redo>(squares * own_groups);
+    const ConvJob plain{.filter = &filter, .vertical = {filter.height}, .horizontal = {filter.width}};
+    direct = cut.reserve(direct_plan(scheme, plain).cut.worker_bytes());
   }
 
   /// For computing one square of one phase directly.
-  static ConvPlan direct_plan(const WinogradScheme& scheme, const PackedWeights& filter,
-                              const Window& vertical, const Window& horizontal) {
-    return {filter, vertical, horizontal, 1, scheme.outputs, scheme.outputs, 1};
+  static DirectPlan direct_plan(const WinogradScheme& scheme, const ConvJob& phase) {
+    return {phase.sized(1, scheme.outputs, scheme.outputs), 1};
   }
 
-  struct Scratch {
-    Index* pixels;
-    Byte* inputs;
-    Byte* sums;
-    Byte* staged;
-    Byte* raw;
-    Byte* results;
-    Byte* outputs;
-    float* margins;  ///< see `SquareMeasure`
-    Redo* redo;      ///< by square and group
-    Byte* direct;
-  };
-
-  Scratch lay_out(ScratchLayout& parts) const {
-    return {parts.take<Index>(squares),
-            parts.take(size_product({points, inputs_stride})),
-            parts.take(points * sums_stride),
-            parts.take(staged_bytes),
-            parts.take(staged_bytes),
-            parts.take(results_bytes),
-            parts.take(results_bytes),
-            parts.take<float>(4 * squares * own_groups),
-            parts.take<Redo>(squares * own_groups),
-            parts.take(direct_bytes)};
-  }
-
-  Index worker_bytes() const {
-    ScratchLayout parts;
-    lay_out(parts);
-    return parts.size();
-  }
+  Index scratch_bytes() const { return cut.scratch_bytes(); }
+  bool suits(const Threads& threads) const { return cut.suits(threads); }
 
   static constexpr Index chunk_channels = 64;
   static constexpr Index task_bytes = Index{128} * 1024;  ///< of transformed inputs
 
-  Index row_phases;
-  Index column_phases;
-  Index down;  ///< squares of one phase
-  Index across;
-  Index total;
   Index points;
   Index pixel_bytes = 0;
   Index chunk = 0;         ///< output channels of one group that are multiplied together
@@ -124,13 +111,21 @@ struct WinogradPlan {
   Index squares = 0;     ///< in a task
   Index square_parts = 0;
   Index channel_parts = 0;
-  int workers = 1;
   Index inputs_stride = 0;
   Index sums_stride = 0;
-  Index staged_bytes = 0;
-  Index results_bytes = 0;
   Index own_groups = 0;  ///< of floats, before narrow ones are merged
-  Index direct_bytes = 0;
+  TaskCut cut;
+
+  ScratchPart<Index> offsets;  ///< of each square within a point's inputs
+  ScratchPart<> inputs;        ///< transformed: by point, square and channel
+  ScratchPart<> sums;          ///< likewise
+  ScratchPart<> staged;
+  ScratchPart<> raw;           ///< the input on its way to being staged
+  ScratchPart<> results;       ///< sums that are transformed back
+  ScratchPart<> outputs;       ///< on their way to channels that are not contiguous
+  ScratchPart<float> margins;  ///< see `SquareMeasure`
+  ScratchPart<Redo> redo;      ///< by square and group
+  ScratchPart<> direct;        ///< for the outputs that are redone
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -2,15 +2,19 @@
 // again.
 #pragma once
 
+#include "nnkern/kernels/conv/direct_worker.hpp"
 #include "nnkern/kernels/conv/winograd_plan.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
 class RedoList {
  public:
-  RedoList(const WinogradScheme& scheme, const ConvJob& job, const WinogradPlan& plan,
-           const WinogradPlan::Scratch& scratch)
-      : scheme_(scheme), job_(job), squares_(plan.squares), table_(scratch.redo), scratch_(scratch.direct) {}
+  RedoList(const WinogradScheme& scheme, const ConvJob& job, const WinogradPlan& plan, Byte* scratch)
+      : scheme_(scheme),
+        job_(job),
+        squares_(plan.squares),
+        table_(plan.redo.in(scratch)),
+        scratch_(plan.direct.in(scratch)) {}
 
   /// Most lists stay empty, so the table is not touched before the first entry.
   bool empty() const { return empty_; }
@@ -28,8 +32,8 @@ class RedoList {
     const PackedWeights& filter = *job_.filter;
     const Index outputs = scheme_.outputs;
     const ConvJob phase = phase_of(job_, strip.row_phase, strip.column_phase);
-    const ConvPlan direct_plan = WinogradPlan::direct_plan(scheme_, filter, phase.vertical, phase.horizontal);
-    ConvWorker direct(phase, direct_plan, scratch_);
+    const DirectPlan direct_plan = WinogradPlan::direct_plan(scheme_, phase);
+    DirectWorker direct(phase, direct_plan, scratch_);
     const auto unpadded = [](const Window& window, Interval all, Index size) {
       const Interval part = inside(window.origin(all.begin), 1, all.count(), size - window.kernel + 1);
       return Interval{all.begin + part.begin, all.begin + part.end};

@@ -14,11 +14,34 @@
 #include "nnkern/kernels/copy/strided_copy.hpp"
 #include "nnkern/kernels/gemm/depth_blocks.hpp"
 #include "nnkern/kernels/gemm/kernel_set.hpp"
+#include "nnkern/spec/weighted.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// What a filter is made from.
+/// `[O, KH, KW, I]` at `data`, from weights with their axes in another order. An axis of -1 has extent 1.
+inline AnyConstView filter_view(const AnyConstView& weights, const Indices& axes, const void* data) {
+  Shape shape;
+  Strides strides;
+  for (const Index axis : axes) {
+    shape.push_back(axis < 0 ? 1 : weights.shape()[axis]);
+    strides.push_back(axis < 0 || weights.shape().elements() == 0 ? 0 : weights.strides()[axis]);
+  }
+  Quantization quantization = weights.quantization();
+  quantization.axis = 0;
+  return {weights.type(), data, shape, strides, quantization};
+}
+
+/// What packed weights are made from.
 struct WeightsSource {
+  /// `axes` is as for `filter_view`.
+  static WeightsSource of(DataType type, const WeightedSetup& setup, const Indices& axes,
+                          const Clamp& clamp) {
+    return {.weights = filter_view(setup.weights, axes, setup.weights.data()),
+            .bias = setup.bias,
+            .input = StorageParams(type, setup.input),
+            .output = StorageParams(type, setup.output, clamp)};
+  }
+
   AnyConstView weights =
       {};  ///< `[O, KH, KW, C / groups]`; for depthwise tiles `[C, KH, KW, 1]`, in one group
   AnyConstView bias = {};
@@ -131,15 +154,20 @@ class PackedWeights {
     non_finite = !kernel_set.tiles->integer() && !std::isfinite(largest_weight());
   }
 
-  /// Places the packed form, or with an empty parts measures it.
-  void lay_out(ScratchLayout& parts) {
+  /// The size of the packed form.
+  Index bytes() const { return PackedWeights(*this).place_at(nullptr); }
+
+  /// Points the members into `memory`, which is yet to be filled. Returns how much of it they take.
+  Index place_at(Byte* memory) {
+    ScratchLayout parts(memory);
     weights_ = parts.take(size_product({limbs, groups, panels, panel_bytes}));
     const Index padded = size_sum(groups * outputs, nr + block);
     bias = parts.take(size_product({padded, 4}));
-    if (!kernel_set.tiles->integer()) return;
+    if (!kernel_set.tiles->integer()) return parts.size();
     wide_bias = parts.take<std::int64_t>(padded);
     multipliers = parts.take<float>(padded);
     if (takes_bytes()) term_panel_ = parts.take(panel_bytes);
+    return parts.size();
   }
 
   /// What `pack_panel` needs for a while.
@@ -147,19 +175,17 @@ class PackedWeights {
     return size_product({2, aligned_size(size_product({panel_elements, raw_size_}))});
   }
 
-  /// Allocates the packed form and fills it.
-  Result<Memory> pack(const WeightsSource& source) {
-    ScratchLayout measure;
-    lay_out(measure);
-    Result<Memory> memory = Memory::allocate(measure.size(), "weights");
-    NNKERN_TRY(memory);
+  /// Allocates `memory`, and packs into it.
+  Result<> pack(const WeightsSource& source, Memory& memory) {
+    Result<Memory> allocated = Memory::allocate(bytes(), "weights");
+    NNKERN_TRY(allocated);
+    memory = std::move(*allocated);
     const Result<Memory> workspace = Memory::allocate(workspace_bytes(), "packing weights");
     NNKERN_TRY(workspace);
-    ScratchLayout parts(memory->data());
-    lay_out(parts);
+    place_at(memory.data());
     begin(source);
     for (Index index = 0; index < groups * panels; ++index) pack_panel(source, index, workspace->data());
-    return memory;
+    return {};
   }
 
   /// All but the panels, which threads may then share.

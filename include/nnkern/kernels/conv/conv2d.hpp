@@ -1,4 +1,4 @@
-// Chooses the algorithm of a convolution.
+// Prepares `conv2d`, and names the algorithm that is a candidate for it.
 #pragma once
 
 #include "nnkern/kernels/conv/convolution.hpp"
@@ -28,6 +28,25 @@ std::unique_ptr<Algorithm> choose_conv_algorithm(const ConvJob& job, const Weigh
   if (!allows(wanted, ConvAlgorithm::MergedPixels)) return nullptr;
   const Index merged_pixels = MergedPixels::best_merge(job, source);
   return merged_pixels > 1 ? std::make_unique<MergedPixels>(merged_pixels) : nullptr;
+}
+
+/// For checked arguments.
+template <DataType D>
+PreparedResult prepare_conv2d(Layout layout, const WeightedSetup& setup, const Conv2dParams& params,
+                              ConvAlgorithm algorithm) {
+  constexpr Storage s = storage_of(D);
+  const ImageExtents weights = image_extents(layout, setup.weights.shape());
+  const bool depthwise = params.groups > 1 && weights.n == params.groups && weights.c == 1;
+  return Convolution::prepare({.op = "conv2d",
+                               .type = D,
+                               .layout = layout,
+                               .weight_axes = layout == NHWC ? Indices{0, 1, 2, 3} : Indices{0, 2, 3, 1},
+                               .params = params,
+                               .choose_kernels = depthwise ? choose_kernel_set<s, TileKind::Depthwise>
+                                                           : choose_kernel_set<s, TileKind::Dot>,
+                               .choose_algorithm = choose_conv_algorithm<s>,
+                               .wanted = algorithm},
+                              setup);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA
