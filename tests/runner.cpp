@@ -43,6 +43,7 @@
 #include "ref_known_answers.cpp"
 #include "refusals.cpp"
 #include "same_bits.cpp"
+#include "simd.cpp"
 #include "spatial.cpp"
 #include "thread_pool.cpp"
 #include "views.cpp"

@@ -1,9 +1,10 @@
-// What xsimd lacks or gets wrong. These forms define each operation and serve the scalar back end. They
-// are templates, so that an instruction set's plain function of the same name wins.
+// The arithmetic and the conversions of the SIMD layer, in portable forms that define them.
+//
+// These are templates, so that a plain function of the same name in x86/ops.hpp or arm/ops.hpp wins. An
+// instruction set thus supplies only what it does better, and tests/simd.cpp holds it to the definition.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "nnkern/simd/arm/ops.hpp"
@@ -12,6 +13,7 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
+/// The larger and the smaller of integers, lane by lane.
 template <class V>
 NNKERN_INLINE V larger(V a, V b) {
   return a > b ? a : b;
@@ -29,6 +31,13 @@ NNKERN_INLINE T no_contract(T x) {
   return x;
 }
 
+/// `a * b + c`, rounded once or twice. Not for results whose bits are promised.
+template <class = void>
+NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) {
+  return a * b + c;
+}
+
+/// Comparisons give masks, which are false where either side is NaN.
 template <class = void>
 NNKERN_INLINE I32 less(F32 a, F32 b) {
   return cast<I32>(cast<Vector<float>>(a.data) < cast<Vector<float>>(b.data));
@@ -42,18 +51,24 @@ NNKERN_INLINE I32 is_number(F32 x) {
   return equal(x, x);
 }
 
+/// `mask ? yes : no`. Each lane of the mask is all ones or zero.
 template <class = void>
 NNKERN_INLINE F32 select(I32 mask, F32 yes, F32 no) {
   return from_bits((to_bits(yes) & mask) | (to_bits(no) & ~mask));
 }
 
-NNKERN_INLINE F32 magnitude(F32 x) { return from_bits(to_bits(x) & INT32_MAX); }
+template <class = void>
+NNKERN_INLINE F32 magnitude(F32 x) {
+  return from_bits(to_bits(x) & INT32_MAX);
+}
+/// Flips the sign, of a zero too, which xsimd's minus does not with AVX-512.
 NNKERN_INLINE F32 negated(F32 x) { return from_bits(to_bits(x) ^ INT32_MIN); }
+/// `size`, whose sign bit is clear, with the sign of `x`.
 NNKERN_INLINE F32 with_sign_of(F32 size, F32 x) {
   return from_bits(to_bits(size) | (to_bits(x) & INT32_MIN));
 }
 
-/// A NaN in `x` stays.
+/// Limits `x` to a bound that is not NaN. A NaN in `x` stays.
 template <class = void>
 NNKERN_INLINE F32 at_least(F32 x, F32 bound) {
   return select(less(x, bound), bound, x);
@@ -64,7 +79,7 @@ NNKERN_INLINE F32 at_most(F32 x, F32 bound) {
 }
 NNKERN_INLINE F32 clamped(F32 x, F32 lower, F32 upper) { return at_most(at_least(x, lower), upper); }
 
-/// A NaN on either side stays.
+/// The largest and the smallest of two or three floats. A NaN in any of them gives NaN.
 template <class = void>
 NNKERN_INLINE F32 maximum(F32 a, F32 b) {
   return from_bits(to_bits(at_least(a, b)) | ~is_number(b));
@@ -73,8 +88,16 @@ template <class = void>
 NNKERN_INLINE F32 minimum(F32 a, F32 b) {
   return from_bits(to_bits(at_most(a, b)) | ~is_number(b));
 }
+template <class = void>
+NNKERN_INLINE F32 maximum(F32 a, F32 b, F32 c) {
+  return maximum(maximum(a, b), c);
+}
+template <class = void>
+NNKERN_INLINE F32 minimum(F32 a, F32 b, F32 c) {
+  return minimum(minimum(a, b), c);
+}
 
-/// Correctly rounded, like the square root.
+/// Quotients and square roots are correctly rounded.
 template <class = void>
 NNKERN_INLINE F32 divide(F32 a, F32 b) {
   return from_bits(cast<I32>(cast<Vector<float>>(a.data) / cast<Vector<float>>(b.data)));
@@ -91,13 +114,15 @@ NNKERN_INLINE F32 to_float(I32 x) {
   return from_bits(cast<I32>(__builtin_convertvector(x, Vector<float>)));
 }
 
-/// Nearest, ties to even, up to 2^22. From there to 2^31 it gives some value beyond 2^22 of the same sign.
+/// Rounds to the nearest integer, ties to even, up to 2^22. From there to 2^31 it gives some value of at
+/// least 2^22, with the same sign.
 template <class = void>
 NNKERN_INLINE I32 round_to_int(F32 x) {
   const F32 shifter(0x1.8p23F);
   return to_bits(clamped(x, F32(-0x1p22F), F32(0x1p22F)) + shifter) - to_bits(shifter);
 }
 
+/// Loads as many narrow values as fill a vector once they are widened, and no more.
 template <class To, class From>
 NNKERN_INLINE Vector<To> load_widened(const void* from) {
   return __builtin_convertvector((load<Vector<From, vector_bytes * sizeof(From) / sizeof(To)>>(from)),
@@ -108,6 +133,10 @@ NNKERN_INLINE I32 load_u8_as_i32(const void* from) {
   return load_widened<std::int32_t, std::uint8_t>(from);
 }
 template <class = void>
+NNKERN_INLINE I32 load_i8_as_i32(const void* from) {
+  return (load_u8_as_i32(from) ^ 128) - 128;
+}
+template <class = void>
 NNKERN_INLINE I32 load_u16_as_i32(const void* from) {
   return load_widened<std::int32_t, std::uint16_t>(from);
 }
@@ -116,7 +145,18 @@ NNKERN_INLINE I16 load_u8_as_i16(const void* from) {
   return load_widened<std::int16_t, std::uint8_t>(from);
 }
 
-/// The lower (0) or upper (1) half.
+/// Widens quarter `i` of the vector of 8-bit integers at `from`, all of which may be read. The last argument
+/// tells by its type whether they are signed.
+template <class T>
+NNKERN_INLINE I32 load_quarter(const Byte* from, int i, T /*type*/) {
+  return std::is_signed_v<T> ? load_i8_as_i32(from + i * lanes) : load_u8_as_i32(from + i * lanes);
+}
+template <class T>
+NNKERN_INLINE I32 load_quarter_as_i32(const Byte* from, int i) {
+  return load_quarter(from, i, T{});
+}
+
+/// The lower (0) or upper (1) half of `x` as doubles, and two such halves as floats again.
 template <class = void>
 NNKERN_INLINE F64 half_as_doubles(F32 x, int half) {
   float floats[lanes];
@@ -131,7 +171,7 @@ NNKERN_INLINE F32 narrow_to_floats(F64 lower, F64 upper) {
   return from_bits(cast<I32>(__builtin_convertvector(doubles, Vector<float>)));
 }
 
-/// Saturates.
+/// The values of `a` and then those of `b`, saturated to 16 bits.
 template <class = void>
 NNKERN_INLINE I16 narrow_to_i16(I32 a, I32 b) {
   I16 result{};
@@ -141,7 +181,7 @@ NNKERN_INLINE I16 narrow_to_i16(I32 a, I32 b) {
   return result;
 }
 
-/// Adds `offset`, which is 0 to 255, and saturates.
+/// The values of four vectors plus `offset`, which is 0 to 255, saturated to bytes.
 template <class = void>
 NNKERN_INLINE U8 narrow_to_u8(I32 a, I32 b, I32 c, I32 d, I16 offset) {
   const I16 halves[2] = {narrow_to_i16(a, b), narrow_to_i16(c, d)};
@@ -153,7 +193,28 @@ NNKERN_INLINE U8 narrow_to_u8(I32 a, I32 b, I32 c, I32 d, I16 offset) {
   return result;
 }
 
-// Half conversion makes no subnormal float on the way: those are slow on x86 and flushed on Armv7.
+/// As `narrow_to_u8`, for floats of any size but NaN. They are rounded as by `round_to_int`.
+template <class = void>
+NNKERN_INLINE U8 round_to_u8(F32 a, F32 b, F32 c, F32 d, I16 offset) {
+  return narrow_to_u8(round_to_int(a), round_to_int(b), round_to_int(c), round_to_int(d), offset);
+}
+
+/// As `round_to_u8`, and a NaN counts as zero.
+template <class = void>
+NNKERN_INLINE U8 round_any_to_u8(F32 a, F32 b, F32 c, F32 d, I16 offset) {
+  const auto number = [](F32 x) NNKERN_LAMBDA { return from_bits(to_bits(x) & is_number(x)); };
+  return round_to_u8(number(a), number(b), number(c), number(d), offset);
+}
+
+/// Stores four vectors as the nearest int16, saturated and with 0 for a NaN, if this CPU can do that to these
+/// values without guards. Tells whether it did.
+template <class = void>
+NNKERN_INLINE bool store_as_i16(Byte* /*to*/, F32 /*a*/, F32 /*b*/, F32 /*c*/, F32 /*d*/) {
+  return false;
+}
+
+/// Loads and stores a vector of floats as half-precision values. The conversion makes no subnormal float on
+/// the way: those are slow on x86 and flushed on Armv7.
 template <class = void>
 NNKERN_INLINE F32 load_halves(const void* from) {
   const I32 bits = load_u16_as_i32(from);
@@ -183,6 +244,7 @@ NNKERN_INLINE I32 dot_pairs(I16 a, I16 b) {
   return sums;
 }
 
+/// Lane i is `from[index[i]]`.
 template <class = void>
 NNKERN_INLINE F32 gather(const float* from, I32 index) {
   Vector<float> values{};
@@ -191,45 +253,37 @@ NNKERN_INLINE F32 gather(const float* from, I32 index) {
   return from_bits(cast<I32>(values));
 }
 
-/// For indices below `lanes`. It may read a whole vector.
+/// As `gather`, for indices below `lanes`. It may read a whole vector.
 template <class = void>
 NNKERN_INLINE F32 gather_near(const float* from, I32 index) {
   return gather(from, index);
 }
 
-/// A vector is one or two lanes128 of 16 bytes. Shuffles are cheap only within a lane128.
-inline constexpr Index lanes128 = vector_bytes / 16;
-
-/// Section s lies `s * stride` bytes on.
-template <class = void>
-NNKERN_INLINE U8 load_lanes128(const Byte* from, Index /*stride*/) {
-  return load<U8>(from);
-}
-template <class = void>
-NNKERN_INLINE void store_lanes128(Byte* to, Index /*stride*/, U8 value) {
-  store(to, value);
-}
-
-#ifndef NNKERN_HAS_BYTE_TABLE
-/// Looks up each byte in 256 entries.
-class ByteTable {
+#ifndef NNKERN_HAS_FIRST_BYTES
+/// Loads and stores only the first `count` bytes of a vector, and touches no memory beyond them. The others
+/// load as zeros. A count below zero means none, and one beyond the vector all.
+class FirstBytes {
  public:
-  explicit ByteTable(const std::uint8_t* entries) : entries_(entries) {}
+  NNKERN_INLINE explicit FirstBytes(Index count) : count_(std::max<Index>(count, 0)) {}
 
-  NNKERN_INLINE U8 operator()(U8 index) const {
-    auto words = cast<U32>(index);
-    NNKERN_UNROLL
-    for (int i = 0; i < lanes; ++i) {
-      const std::uint32_t word = words[i];
-      const auto entry = [&](int shift) { return std::uint32_t{entries_[(word >> shift) & 255U]} << shift; };
-      words[i] = entry(0) | entry(8) | entry(16) | entry(24);
-    }
-    return cast<U8>(words);
+  template <class V>
+  NNKERN_INLINE V load(const void* from) const {
+    V value{};
+    std::memcpy(&value, from, static_cast<std::size_t>(std::min<Index>(count_, sizeof value)));
+    return value;
+  }
+  template <class V>
+  NNKERN_INLINE void store(void* to, V value) const {
+    std::memcpy(to, &value, static_cast<std::size_t>(std::min<Index>(count_, sizeof value)));
   }
 
  private:
-  const std::uint8_t* entries_;
+  Index count_;
 };
 #endif
+
+/// Whether kernels should use `FirstBytes` for what is shorter than a vector. With AVX-512 it costs no more
+/// than a plain load or store, and the portable back end of that width follows it so as to test those paths.
+inline constexpr bool masks_tails = vector_bytes == 64;
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

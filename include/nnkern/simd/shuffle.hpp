@@ -1,10 +1,19 @@
-// Shuffles, as index formulas that the compiler turns into each CPU's instructions.
+// Moves values between lanes. Most shuffles are index formulas, which the compiler turns into each CPU's
+// instructions; x86/shuffle.hpp and arm/shuffle.hpp replace the templates for which it does that badly.
+//
+// A function over a type `V` takes a `ByteVector` of any width, so that a kernel can choose vectors that are
+// narrower than the CPU's. `Size` is the number of bytes in an element.
 #pragma once
 
+#include <array>
+
+#include "nnkern/simd/arm/shuffle.hpp"
 #include "nnkern/simd/generic.hpp"
+#include "nnkern/simd/x86/shuffle.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
+/// The unsigned integer of `Size` bytes.
 template <Index Size>
 using Unsigned =
     std::conditional_t<Size == 1, std::uint8_t,
@@ -30,75 +39,99 @@ NNKERN_INLINE V from_bytes(U8 x) {
 }
 
 /// Element i of the result is element `Source(i)` of `a` followed by `b`.
-template <Index Size, auto Source>
-NNKERN_INLINE U8 shuffle(U8 a, U8 b) {
-  using V = Vector<Unsigned<Size>>;
+template <Index Size, auto Source, class V>
+NNKERN_INLINE V shuffle(V a, V b) {
+  using Elements = Vector<Unsigned<Size>, sizeof(V)>;
   return [&]<Index... I>(std::integer_sequence<Index, I...>) NNKERN_LAMBDA {
-    return cast<U8>(__builtin_shufflevector(cast<V>(a), cast<V>(b), Source(I)...));
+    return cast<V>(__builtin_shufflevector(cast<Elements>(a), cast<Elements>(b), Source(I)...));
   }
-  (std::make_integer_sequence<Index, vector_bytes / Size>{});
+  (std::make_integer_sequence<Index, Index{sizeof(V)} / Size>{});
 }
 
-template <Index Size, int Part>
+// The sources of the shuffles below. `Width` is the number of bytes in a vector.
+template <Index Size, int Part, Index Width>
 constexpr Index zip_source(Index i) {
   constexpr Index n = 16 / Size;
-  return i / n * n + Part * n / 2 + i % n / 2 + i % 2 * n * lanes128;
+  return i / n * n + Part * n / 2 + i % n / 2 + i % 2 * (Width / Size);
 }
-template <Index Size, int Part>
+template <Index Size, int Part, Index Width>
 constexpr Index unzip_source(Index i) {
   constexpr Index n = 16 / Size;
-  return i / n * n + (2 * i + Part) % n + (i % n >= n / 2 ? n * lanes128 : 0);
+  return i / n * n + (2 * i + Part) % n + (i % n >= n / 2 ? Width / Size : 0);
 }
-template <int Part>
-constexpr Index half_source(Index i) {
-  return i / 2 * 2 * lanes128 + Part * 2 + i % 2;
+template <Index Rows, Index Columns>
+constexpr Index transposed_source(Index i) {
+  return i % Rows * Columns + i / Rows;
 }
-constexpr Index unzipped_source(Index i) { return i % lanes128 * 2 + i / lanes128; }
 template <Index Size, Index Distance>
 constexpr Index swap_source(Index i) {
   return i ^ Distance;
 }
-template <Index First>
+template <Index First, Index Run = 1>
 constexpr Index alternate_source(Index i) {
-  return 2 * i + First;
+  return (i / Run * 2 + First) * Run + i % Run;
 }
-template <Index Size>
+template <Index Count>
 constexpr Index reverse_source(Index i) {
-  return vector_bytes / Size - 1 - i;
+  return Count - 1 - i;
 }
 
 /// In each lane128, the low (0) or high (1) halves of `a` and `b`, alternating.
-template <Index Size, int Part>
-NNKERN_INLINE U8 zip(U8 a, U8 b) {
-  return shuffle<Size, zip_source<Size, Part>>(a, b);
+template <Index Size, int Part, class V>
+NNKERN_INLINE V zip(V a, V b) {
+  return shuffle<Size, zip_source<Size, Part, sizeof(V)>>(a, b);
 }
 
 /// In each lane128, the even (0) or odd (1) elements of `a` and then those of `b`.
-template <Index Size, int Part>
-NNKERN_INLINE U8 unzip(U8 a, U8 b) {
-  return shuffle<Size, unzip_source<Size, Part>>(a, b);
+template <Index Size, int Part, class V>
+NNKERN_INLINE V unzip(V a, V b) {
+  return shuffle<Size, unzip_source<Size, Part, sizeof(V)>>(a, b);
 }
 
 /// Puts what `unzip` took from `a` before all that it took from `b`.
-NNKERN_INLINE U8 after_unzip(U8 x) { return shuffle<8, unzipped_source>(x, x); }
+template <class V>
+NNKERN_INLINE V after_unzip(V x) {
+  return shuffle<8, transposed_source<sizeof(V) / 16, 2>>(x, x);
+}
 
-/// The low (0) or high (1) half.
-template <int Part>
-NNKERN_INLINE I32 widened_half(U16 x) {
-#if NNKERN_X86 == 3
-  return cast<I32>(_mm256_cvtepu16_epi32(_mm256_extracti128_si256(raw(x), Part)));
-#else
-  return cast<I32>(zip<2, Part>(cast<U8>(x), U8{}));
-#endif
+/// The inverse of `after_unzip`: `zip` then takes the low or the high half of the whole vector.
+template <class V>
+NNKERN_INLINE V halves_to_lanes128(V x) {
+  return shuffle<8, transposed_source<2, sizeof(V) / 16>>(x, x);
+}
+
+/// Every other element of `a` followed by `b`, from the first or from the second on.
+template <Index Size, class V>
+NNKERN_INLINE V evens(V a, V b) {
+  if constexpr (Size <= 2 && sizeof(V) == 64) return after_unzip(unzip<Size, 0>(a, b));
+  return shuffle<Size, alternate_source<0>>(a, b);
+}
+template <Index Size, class V>
+NNKERN_INLINE V odds(V a, V b) {
+  if constexpr (Size <= 2 && sizeof(V) == 64) return after_unzip(unzip<Size, 1>(a, b));
+  return shuffle<Size, alternate_source<1>>(a, b);
+}
+
+/// The elements from the last to the first.
+template <Index Size, class V>
+NNKERN_INLINE V reversed(V a) {
+  return shuffle<Size, reverse_source<Index{sizeof(V)} / Size>>(a, a);
+}
+
+/// The low (0) or high (1) half of `x`, as 32-bit values.
+template <class = void>
+NNKERN_INLINE I32 widened_half(U16 x, int half) {
+  const U8 spread = halves_to_lanes128(cast<U8>(x));
+  return cast<I32>(half == 0 ? zip<2, 0>(spread, U8{}) : zip<2, 1>(spread, U8{}));
 }
 
 /// Takes each lane128 of N vectors as one list of T elements, and moves element i to `i * Factor` modulo
 /// `T - 1`. That transposes `Factor` rows into columns. Zipping the two halves of the list doubles
 /// every position, so `Factor` is a power of two.
-template <Index Size, Index Factor, int N>
-NNKERN_INLINE void rows_to_columns(U8 (&v)[N]) {
+template <Index Size, Index Factor, class V, int N>
+NNKERN_INLINE void rows_to_columns(V (&v)[N]) {
   if constexpr (Factor > 1) {
-    U8 next[N];
+    V next[N];
     NNKERN_UNROLL
     for (int i = 0; i < N / 2; ++i) {
       next[2 * i] = zip<Size, 0>(v[i], v[i + N / 2]);
@@ -111,10 +144,10 @@ NNKERN_INLINE void rows_to_columns(U8 (&v)[N]) {
 }
 
 /// The inverse of `rows_to_columns`.
-template <Index Size, Index Factor, int N>
-NNKERN_INLINE void columns_to_rows(U8 (&v)[N]) {
+template <Index Size, Index Factor, class V, int N>
+NNKERN_INLINE void columns_to_rows(V (&v)[N]) {
   if constexpr (Factor > 1) {
-    U8 next[N];
+    V next[N];
     NNKERN_UNROLL
     for (int i = 0; i < N / 2; ++i) {
       next[i] = unzip<Size, 0>(v[2 * i], v[2 * i + 1]);
@@ -126,65 +159,106 @@ NNKERN_INLINE void columns_to_rows(U8 (&v)[N]) {
   }
 }
 
-/// A vector that starts with 8 or 16 bytes from memory.
-template <Index Bytes>
-NNKERN_INLINE U8 load_start(const Byte* from) {
-  static_assert(Bytes == 8 || Bytes == 16);
-  if constexpr (Bytes == 8) {
-    return cast<U8>(Vector<std::uint64_t>{load<std::uint64_t>(from)});
+/// Two vectors as one of twice the width, and the halves of one.
+template <class V>
+NNKERN_INLINE auto concatenated(V low, V high) {
+  const V both[] = {low, high};
+  return load<ByteVector<sizeof both>>(both);
+}
+template <class V>
+NNKERN_INLINE auto low_half(V x) {
+  return load<ByteVector<sizeof(V) / 2>>(&x);
+}
+template <class V>
+NNKERN_INLINE auto high_half(V x) {
+  return load<ByteVector<sizeof(V) / 2>>(reinterpret_cast<const Byte*>(&x) + sizeof(V) / 2);
+}
+
+/// A vector of twice the width, whose high half may hold anything.
+template <class V>
+NNKERN_INLINE auto extended(V low) {
+  return concatenated(low, V{});
+}
+
+/// A vector whose lane128 number i comes from `address(i)`.
+template <Index Width = vector_bytes, Index First = 0, class F>
+NNKERN_INLINE ByteVector<Width> gather_lanes128(const F& address) {
+  if constexpr (Width == 16) {
+    return load<ByteVector<16>>(address(First));
   } else {
-#if NNKERN_X86 == 3
-    return cast<U8>(_mm256_castsi128_si256(load<__m128i>(from)));
-#else
-    return load<U8>(from);
-#endif
+    return concatenated(gather_lanes128<Width / 2, First>(address),
+                        gather_lanes128<Width / 2, First + Width / 32>(address));
   }
 }
-template <Index Bytes>
-NNKERN_INLINE void store_start(Byte* to, U8 value) {
-  static_assert(Bytes == 8 || Bytes == 16);
-  const auto words = cast<Vector<std::uint64_t>>(value);
-  if constexpr (Bytes == 8) {
-    store(to, std::uint64_t{words[0]});
+
+/// Loads and stores a vector whose lane128s lie `stride` bytes apart.
+template <Index Width = vector_bytes>
+NNKERN_INLINE ByteVector<Width> load_lanes128(const Byte* from, Index stride) {
+  return gather_lanes128<Width>([&](Index i) NNKERN_LAMBDA { return from + i * stride; });
+}
+template <class V>
+NNKERN_INLINE void store_lanes128(Byte* to, Index stride, V value) {
+  if constexpr (sizeof(V) == 16) {
+    store(to, value);
   } else {
-    store(to, cast<Vector<std::uint8_t, 16>>(__builtin_shufflevector(words, words, 0, 1)));
+    store_lanes128(to, stride, low_half(value));
+    store_lanes128(to + Index{sizeof(V)} / 32 * stride, stride, high_half(value));
   }
 }
 
-/// Every other element of `a` followed by `b`.
-template <Index Size>
-NNKERN_INLINE U8 evens(U8 a, U8 b) {
-  return shuffle<Size, alternate_source<0>>(a, b);
+/// Loads and stores the first `Count` bytes of a vector, which are 8 or 16. The others may load as anything.
+template <Index Count, Index Width = vector_bytes>
+NNKERN_INLINE ByteVector<Width> load_start(const Byte* from) {
+  static_assert(Count == 8 || Count == 16);
+  if constexpr (Width > 16) {
+    return extended(load_start<Count, Width / 2>(from));
+  } else if constexpr (Count == 8) {
+    return cast<ByteVector<16>>(Vector<std::uint64_t, 16>{load<std::uint64_t>(from)});
+  } else {
+    return load<ByteVector<16>>(from);
+  }
 }
-template <Index Size>
-NNKERN_INLINE U8 odds(U8 a, U8 b) {
-  return shuffle<Size, alternate_source<1>>(a, b);
+template <Index Count, class V>
+NNKERN_INLINE void store_start(Byte* to, V value) {
+  static_assert(Count == 8 || Count == 16);
+  if constexpr (sizeof(V) > 16) {
+    store_start<Count>(to, low_half(value));
+  } else if constexpr (Count == 8) {
+    store(to, std::uint64_t{cast<Vector<std::uint64_t, 16>>(value)[0]});
+  } else {
+    store(to, value);
+  }
 }
 
-template <Index Size>
-NNKERN_INLINE U8 reversed(U8 a) {
-  return shuffle<Size, reverse_source<Size>>(a, a);
-}
-
-/// In each lane128, byte i of the result is byte `index[i]` of `values`.
+/// In each lane128, byte i of the result is byte `index[i]` of `values`. Indices are below 16.
+template <class = void>
 NNKERN_INLINE U8 pick_bytes(U8 values, U8 index) {
-#if NNKERN_X86 == 3
-  return cast<U8>(_mm256_shuffle_epi8(raw(values), raw(index)));
-#elif NNKERN_X86 == 2
-  return cast<U8>(_mm_shuffle_epi8(raw(values), raw(index)));
-#elif NNKERN_NEON == 64
-  return vqtbl1q_u8(values, index);
-#elif NNKERN_NEON
-  const auto table = cast<uint8x16_t>(values);
-  const auto at = cast<uint8x16_t>(index);
-  const uint8x8x2_t halves{{vget_low_u8(table), vget_high_u8(table)}};
-  return cast<U8>(vcombine_u8(vtbl2_u8(halves, vget_low_u8(at)), vtbl2_u8(halves, vget_high_u8(at))));
-#else
   U8 picked{};
-  for (int i = 0; i < 16; ++i) picked[i] = values[index[i]];
+  for (int i = 0; i < vector_bytes; ++i) picked[i] = values[i / 16 * 16 + index[i]];
   return picked;
-#endif
 }
+
+#ifndef NNKERN_HAS_BYTE_TABLE
+/// Looks up each byte in 256 entries.
+class ByteTable {
+ public:
+  explicit ByteTable(const std::uint8_t* entries) : entries_(entries) {}
+
+  NNKERN_INLINE U8 operator()(U8 index) const {
+    auto words = cast<U32>(index);
+    NNKERN_UNROLL
+    for (int i = 0; i < lanes; ++i) {
+      const std::uint32_t word = words[i];
+      const auto entry = [&](int shift) { return std::uint32_t{entries_[(word >> shift) & 255U]} << shift; };
+      words[i] = entry(0) | entry(8) | entry(16) | entry(24);
+    }
+    return cast<U8>(words);
+  }
+
+ private:
+  const std::uint8_t* entries_;
+};
+#endif
 
 /// Combines all lanes with `f`, and leaves the result in every lane.
 template <Index Distance = lanes / 2, class F>
@@ -195,39 +269,52 @@ NNKERN_INLINE F32 across_lanes(F32 x, const F& f) {
   return x;
 }
 
+/// The sum of a vector of doubles, of any width.
+template <class V>
+NNKERN_INLINE double sum_of_lanes(V x) {
+  if constexpr (sizeof(V) == 16) {
+    return x[0] + x[1];
+  } else {
+    using Half = Vector<double, sizeof(V) / 2>;
+    const auto bytes = cast<ByteVector<sizeof(V)>>(x);
+    return sum_of_lanes(cast<Half>(low_half(bytes)) + cast<Half>(high_half(bytes)));
+  }
+}
+
+/// Combines the lanes of each of `Count` vectors, until one vector holds what is left of them all. Up to four
+/// vectors, every lane128 is worked on by itself; beyond, neighbouring lane128s are combined.
+template <Index Count, class F>
+NNKERN_INLINE U8 combine_vectors(const F32* v, const F& f) {
+  if constexpr (Count == 1) {
+    return as_bytes(v[0]);
+  } else {
+    const U8 a = combine_vectors<Count / 2>(v, f);
+    const U8 b = combine_vectors<Count / 2>(v + Count / 2, f);
+    const auto join = [&](U8 x, U8 y)
+                          NNKERN_LAMBDA { return as_bytes(f(from_bytes<F32>(x), from_bytes<F32>(y))); };
+    if constexpr (Count <= 4) {
+      return join(zip<2 * Count, 0>(a, b), zip<2 * Count, 1>(a, b));
+    } else {
+      return join(shuffle<8, alternate_source<0, 2>>(a, b), shuffle<8, alternate_source<1, 2>>(a, b));
+    }
+  }
+}
+
 /// Lane i of the result combines all lanes of `v[i]` with `f`.
 template <class F>
 NNKERN_INLINE F32 across_each(const F32 (&v)[lanes], const F& f) {
-  const auto join = [&](U8 a, U8 b) NNKERN_LAMBDA {
-    return cast<U8>(to_bits(f(from_bits(cast<I32>(a)), from_bits(cast<I32>(b)))));
-  };
-  const auto two = [&](int i) NNKERN_LAMBDA {
-    const U8 a = cast<U8>(to_bits(v[i]));
-    const U8 b = cast<U8>(to_bits(v[i + 1]));
-    return join(zip<4, 0>(a, b), zip<4, 1>(a, b));
-  };
-  const auto four = [&](int i) NNKERN_LAMBDA {
-    const U8 a = two(i);
-    const U8 b = two(i + 2);
-    return join(zip<8, 0>(a, b), zip<8, 1>(a, b));
-  };
-  U8 all = four(0);
-  if constexpr (lanes128 == 2) {
-    const U8 rest = four(lanes - 4);
-    all = join(shuffle<8, half_source<0>>(all, rest), shuffle<8, half_source<1>>(all, rest));
-  }
-  return from_bits(cast<I32>(all));
+  return from_bytes<F32>(combine_vectors<lanes>(v, f));
 }
 
-/// A mask of the last `count` bytes.
+/// A mask of the last `count` bytes, from none to all.
 NNKERN_INLINE U8 last_bytes(Index count) {
-  static constexpr std::int64_t words[] = {0, 0, 0, 0, -1, -1, -1, -1};
-  return load<U8>(reinterpret_cast<const Byte*>(words) + 32 - vector_bytes + count);
+  static constexpr std::int64_t words[] = {0, 0, 0, 0, 0, 0, 0, 0, -1, -1, -1, -1, -1, -1, -1, -1};
+  return load<U8>(reinterpret_cast<const Byte*>(words) + 64 - vector_bytes + count);
 }
 
 NNKERN_INLINE float first_lane(F32 x) { return cast<Vector<float>>(x.data)[0]; }
 
-/// Whether any bit is set.
+/// Whether any bit of `mask` is set.
 NNKERN_INLINE bool any_lane(I32 mask) {
   const F32 all = across_lanes(from_bits(mask),
                                [](F32 a, F32 b) NNKERN_LAMBDA { return from_bits(to_bits(a) | to_bits(b)); });
@@ -236,9 +323,9 @@ NNKERN_INLINE bool any_lane(I32 mask) {
 
 NNKERN_INLINE bool any_not_finite(F32 x) { return any_lane(to_bits(magnitude(x)) >= 0x7F800000); }
 
-/// 0, 1, 2, ...
+/// Each lane's own number: 0, 1, 2 and so on.
 NNKERN_INLINE I32 lane_numbers() {
-  static constexpr std::int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  static constexpr std::int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   return load<I32>(numbers);
 }
 

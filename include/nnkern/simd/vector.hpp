@@ -15,8 +15,11 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-inline constexpr Index vector_bytes = NNKERN_X86 == 3 ? 32 : 16;
+inline constexpr Index vector_bytes = NNKERN_VECTOR_BYTES;
+/// The floats in a vector.
 inline constexpr Index lanes = vector_bytes / 4;
+/// A vector consists of one, two or four "lane128s" of 16 bytes. Shuffles are cheap only within those.
+inline constexpr Index lanes128 = vector_bytes / 16;
 
 template <class T, Index Bytes>
 struct VectorOf {
@@ -24,6 +27,10 @@ struct VectorOf {
 };
 template <class T, Index Bytes = vector_bytes>
 using Vector = typename VectorOf<T, Bytes>::type;
+
+/// Bytes at a width of a kernel's own choice, up to `vector_bytes`.
+template <Index Width>
+using ByteVector = Vector<std::uint8_t, Width>;
 
 using U8 = Vector<std::uint8_t>;
 using I16 = Vector<std::int16_t>;
@@ -38,7 +45,7 @@ NNKERN_INLINE To cast(From from) {
   return reinterpret_cast<To>(from);
 }
 
-/// At any alignment.
+/// Loads and stores any value or vector, at any alignment.
 template <class V>
 NNKERN_INLINE V load(const void* from) {
   V value;
@@ -50,6 +57,7 @@ NNKERN_INLINE void store(void* to, V value) {
   std::memcpy(to, &value, sizeof value);
 }
 
+/// An integer vector with `value` in every lane.
 template <class V>
 NNKERN_INLINE V splat(std::int32_t value) {
   return V{} + static_cast<std::remove_cvref_t<decltype(V{}[0])>>(value);
@@ -58,6 +66,11 @@ NNKERN_INLINE V splat(std::int32_t value) {
 #if NNKERN_X86 || NNKERN_NEON
 
 using F32 = xsimd::make_sized_batch_t<float, lanes>;
+
+/// An `I32` as xsimd's functions take it, and back.
+using IntegerBatch = xsimd::batch<std::int32_t, F32::arch_type>;
+NNKERN_INLINE IntegerBatch to_batch(I32 x) { return cast<IntegerBatch::register_type>(x); }
+NNKERN_INLINE I32 from_batch(IntegerBatch x) { return cast<I32>(x.data); }
 
 template <>
 NNKERN_INLINE F32 load<F32>(const void* from) {
@@ -68,15 +81,12 @@ NNKERN_INLINE void store(void* to, F32 value) { value.store_unaligned(static_cas
 /// Without this, argument-dependent lookup would pick xsimd's `store`, which needs alignment.
 NNKERN_INLINE void store(float* to, F32 value) { value.store_unaligned(to); }
 
-/// `a * b + c`, rounded once or twice. Not for results whose bits are promised.
-NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return xsimd::fma(a, b, c); }
-
 #else
 
-/// Stands in for xsimd's batch on other CPUs, where the compiler turns it into four scalars.
+/// Stands in for xsimd's batch on other CPUs, where the compiler turns it into scalars.
 struct F32 {
   F32() = default;
-  F32(float value) : data{value, value, value, value} {}
+  F32(float value) : data(value - Vector<float>{}) {}
   F32(Vector<float> values) : data(values) {}
 
   friend F32 operator+(F32 a, F32 b) { return a.data + b.data; }
@@ -86,21 +96,20 @@ struct F32 {
   Vector<float> data;
 };
 
-NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return a * b + c; }
-
 #endif
 
+/// The bits of floats as integers, and back.
 NNKERN_INLINE I32 to_bits(F32 value) { return cast<I32>(value.data); }
 NNKERN_INLINE F32 from_bits(I32 bits) { return cast<decltype(F32::data)>(bits); }
 
 /// Whether `multiply_add` rounds once.
-#if (NNKERN_X86 == 3 && defined(__FMA__)) || NNKERN_NEON == 64
+#if NNKERN_AVX512 || (NNKERN_X86 == 3 && defined(__FMA__)) || NNKERN_NEON == 64
 inline constexpr bool fuses = true;
 #else
 inline constexpr bool fuses = false;
 #endif
 
-/// Modulo 2^32.
+/// Sums and differences modulo 2^32.
 NNKERN_INLINE I32 wrapping_add(I32 a, I32 b) { return cast<I32>(cast<U32>(a) + cast<U32>(b)); }
 NNKERN_INLINE I32 wrapping_sub(I32 a, I32 b) { return cast<I32>(cast<U32>(a) - cast<U32>(b)); }
 

@@ -9,7 +9,7 @@
 
 #include "nnkern/core/params.hpp"
 #include "nnkern/quant/rounding.hpp"
-#include "nnkern/simd/bytes.hpp"
+#include "nnkern/simd/shuffle.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -168,7 +168,8 @@ class Writer<Storage::Quant8, G> {
         flip_(splat<U8>(format.flip)) {}
 
   NNKERN_INLINE void operator()(Byte* to, const Block& steps) const {
-    put(to, round_to_u8<G == Guard::Nan>(steps[0], steps[1], steps[2], steps[3], zero_));
+    put(to, G == Guard::Nan ? round_any_to_u8(steps[0], steps[1], steps[2], steps[3], zero_)
+                            : round_to_u8(steps[0], steps[1], steps[2], steps[3], zero_));
   }
   NNKERN_INLINE void operator()(Byte* to, I32 a, I32 b, I32 c, I32 d) const {
     put(to, narrow_to_u8(a, b, c, d, zero_));

@@ -1,7 +1,6 @@
 // One step between pixels of K packed values and K planes.
 #pragma once
 
-#include "nnkern/simd/arm/interleave.hpp"
 #include "nnkern/simd/shuffle.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -38,8 +37,8 @@ NNKERN_INLINE void interleave(Byte* to, const Byte* from, Index plane_stride) {
       if (Only != 1) store(to, after_unzip(unzip<Size, 0>(a, b)));
       if (Only != 0) store(to + plane_stride, after_unzip(unzip<Size, 1>(a, b)));
     } else {
-      store(to, zip<Size, 0>(after_unzip(a), after_unzip(b)));
-      store(to + vector_bytes, zip<Size, 1>(after_unzip(a), after_unzip(b)));
+      store(to, zip<Size, 0>(halves_to_lanes128(a), halves_to_lanes128(b)));
+      store(to + vector_bytes, zip<Size, 1>(halves_to_lanes128(a), halves_to_lanes128(b)));
     }
     return;
   }

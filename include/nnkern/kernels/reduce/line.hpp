@@ -135,9 +135,7 @@ class Total {
   NNKERN_INLINE void add(const Block& sums, bool along, bool first) {
     if (along) {
       const F32 floats = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-      const F64 half = half_as_doubles(floats, 0) + half_as_doubles(floats, 1);
-      double sum = half[0] + half[1];
-      if constexpr (lanes == 8) sum += half[lanes / 2 - 2] + half[lanes / 2 - 1];
+      const double sum = sum_of_lanes(half_as_doubles(floats, 0) + half_as_doubles(floats, 1));
       values_[0] = first ? sum : values_[0] + sum;
       return;
     }

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "nnkern/kernels/reduce/line.hpp"
-#include "nnkern/simd/extremes.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -72,9 +71,7 @@ class ShortReducer {
   }
 
   NNKERN_INLINE static U16 masked(U16 x, U8 mask) { return x & cast<U16>(mask); }
-  NNKERN_INLINE static F32 floats(U16 x, int part) {
-    return to_float(part == 0 ? widened_half<0>(x) : widened_half<1>(x));
-  }
+  NNKERN_INLINE static F32 floats(U16 x, int part) { return to_float(widened_half(x, part)); }
   NNKERN_INLINE static F32 row_floats(U16 x) {
     if constexpr (is_sum(R)) return to_float(dot_pairs(cast<I16>(x), splat<I16>(1)));
     return to_float(cast<I32>(combine(x, cast<U16>(cast<U32>(x) << 16))) >> 16 & 0xFFFF);

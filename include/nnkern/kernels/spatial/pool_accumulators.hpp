@@ -7,7 +7,6 @@
 #include "nnkern/kernels/base/rows.hpp"
 #include "nnkern/kernels/base/storage.hpp"
 #include "nnkern/kernels/copy/strided_copy.hpp"
-#include "nnkern/simd/extremes.hpp"
 #include "nnkern/simd/shuffle.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -166,8 +165,8 @@ class ByteAccumulator {
   NNKERN_INLINE void write(Byte* to, const Value& sums, Index at) const {
     const auto steps = [&](I32 sum) NNKERN_LAMBDA { return to_float(sum - zeros_); };
     floats_.write(to,
-                  {steps(widened_half<0>(sums[0])), steps(widened_half<1>(sums[0])),
-                   steps(widened_half<0>(sums[1])), steps(widened_half<1>(sums[1]))},
+                  {steps(widened_half(sums[0], 0)), steps(widened_half(sums[0], 1)),
+                   steps(widened_half(sums[1], 0)), steps(widened_half(sums[1], 1))},
                   at);
   }
 

@@ -110,7 +110,7 @@ NNKERN_KERNEL inline void pick_lanes128(const ResizeTile& tile, const ConstImage
     const Byte* picks = t.picks;
     const auto step = [&](Index at) NNKERN_LAMBDA {
       const U8 picked =
-          pick_bytes(load_lanes128(row + base[0], Index{base[lanes128 - 1]} - base[0]), load<U8>(picks));
+          pick_bytes(gather_lanes128([&](Index i) NNKERN_LAMBDA { return row + base[i]; }), load<U8>(picks));
       store(target + at, picked);
       store(to + at, picked);
     };

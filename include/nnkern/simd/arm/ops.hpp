@@ -1,4 +1,7 @@
-// AArch64 and Armv7 NEON forms of the operations that portable.hpp defines.
+// AArch64 and Armv7 NEON forms of the operations that generic.hpp defines.
+//
+// They go through xsimd wherever it gives the same instruction in all its versions. Each intrinsic says why
+// it does not.
 #pragma once
 
 #include "nnkern/simd/vector.hpp"
@@ -26,13 +29,20 @@ NNKERN_INLINE F32 no_contract(F32 x) {
   return x;
 }
 
-NNKERN_INLINE F32 at_least(F32 x, F32 bound) { return vmaxq_f32(x, bound); }
-NNKERN_INLINE F32 at_most(F32 x, F32 bound) { return vminq_f32(x, bound); }
-NNKERN_INLINE F32 maximum(F32 a, F32 b) { return vmaxq_f32(a, b); }
-NNKERN_INLINE F32 minimum(F32 a, F32 b) { return vminq_f32(a, b); }
-NNKERN_INLINE F32 to_float(I32 x) { return vcvtq_f32_s32(cast<int32x4_t>(x)); }
-NNKERN_INLINE F32 select(I32 mask, F32 yes, F32 no) { return vbslq_f32(cast<uint32x4_t>(mask), yes, no); }
+NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return xsimd::fma(a, b, c); }
+NNKERN_INLINE F32 magnitude(F32 x) { return xsimd::abs(x); }
+NNKERN_INLINE F32 to_float(I32 x) { return xsimd::to_float(to_batch(x)); }
+NNKERN_INLINE F32 select(I32 mask, F32 yes, F32 no) {
+  return xsimd::select(F32::batch_bool_type(cast<uint32x4_t>(mask)), yes, no);
+}
 
+// NEON's maximum and minimum give NaN if either side is.
+NNKERN_INLINE F32 at_least(F32 x, F32 bound) { return xsimd::max(x, bound); }
+NNKERN_INLINE F32 at_most(F32 x, F32 bound) { return xsimd::min(x, bound); }
+NNKERN_INLINE F32 maximum(F32 a, F32 b) { return xsimd::max(a, b); }
+NNKERN_INLINE F32 minimum(F32 a, F32 b) { return xsimd::min(a, b); }
+
+// xsimd's widening loads are scalar loops.
 NNKERN_INLINE I16 load_u8_as_i16(const void* from) {
   return cast<I16>(vmovl_u8(vld1_u8(static_cast<const std::uint8_t*>(from))));
 }
@@ -44,13 +54,32 @@ NNKERN_INLINE I32 load_u16_as_i32(const void* from) {
   return cast<I32>(vmovl_u16(vld1_u16(static_cast<const std::uint16_t*>(from))));
 }
 
+// The four quarters share one load, and each two of them a widening to 16 bits.
+NNKERN_INLINE uint8x8_t half_with_quarter(const Byte* from, int i) {
+  const auto all = cast<uint8x16_t>(load<U8>(from));
+  return i < 2 ? vget_low_u8(all) : vget_high_u8(all);
+}
+NNKERN_INLINE I32 load_quarter(const Byte* from, int i, std::int8_t /*type*/) {
+  const int16x8_t wide = vmovl_s8(vreinterpret_s8_u8(half_with_quarter(from, i)));
+  return cast<I32>(vmovl_s16(i % 2 == 0 ? vget_low_s16(wide) : vget_high_s16(wide)));
+}
+NNKERN_INLINE I32 load_quarter(const Byte* from, int i, std::uint8_t /*type*/) {
+  const int16x8_t wide = vreinterpretq_s16_u16(vmovl_u8(half_with_quarter(from, i)));
+  return cast<I32>(vmovl_s16(i % 2 == 0 ? vget_low_s16(wide) : vget_high_s16(wide)));
+}
+
 #if NNKERN_NEON == 64
 
-// xsimd's are estimates, here too.
+NNKERN_INLINE I32 less(F32 a, F32 b) { return cast<I32>((a < b).data); }
+NNKERN_INLINE I32 equal(F32 a, F32 b) { return cast<I32>((a == b).data); }
+/// Saturates, and gives zero for NaN.
+NNKERN_INLINE I32 round_to_int(F32 x) { return from_batch(xsimd::nearbyint_as_int(x)); }
+
+// xsimd's quotient and square root are estimates, even here.
 NNKERN_INLINE F32 divide(F32 a, F32 b) { return vdivq_f32(a, b); }
 NNKERN_INLINE F32 square_root(F32 x) { return vsqrtq_f32(x); }
-NNKERN_INLINE I32 round_to_int(F32 x) { return cast<I32>(vcvtnq_s32_f32(x)); }
 
+// xsimd has no half precision, no saturating narrowing, and in 8.1 no shuffle by a vector of indices.
 NNKERN_INLINE F32 load_halves(const void* from) {
   return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(static_cast<const std::uint16_t*>(from))));
 }
@@ -64,33 +93,25 @@ NNKERN_INLINE U8 narrow_to_u8(I32 a, I32 b, I32 c, I32 d, I16 offset) {
   return vqmovun_high_s16(low, vqaddq_s16(narrow_to_i16(c, d), offset));
 }
 
+// `round_to_int` needs no guard.
+NNKERN_INLINE U8 round_any_to_u8(F32 a, F32 b, F32 c, F32 d, I16 offset) {
+  return narrow_to_u8(round_to_int(a), round_to_int(b), round_to_int(c), round_to_int(d), offset);
+}
+NNKERN_INLINE bool store_as_i16(Byte* to, F32 a, F32 b, F32 c, F32 d) {
+  store(to, narrow_to_i16(round_to_int(a), round_to_int(b)));
+  store(to + vector_bytes, narrow_to_i16(round_to_int(c), round_to_int(d)));
+  return true;
+}
+
 NNKERN_INLINE F32 gather_near(const float* from, I32 index) {
   return from_bits(cast<I32>(vqtbl1q_u8(load<U8>(from), cast<U8>(index * 0x04040404 + 0x03020100))));
 }
 
-/// tbl reads 64 entries, and gives zero beyond them.
-#define NNKERN_HAS_BYTE_TABLE
-class ByteTable {
- public:
-  explicit ByteTable(const std::uint8_t* entries)
-      : a_(vld1q_u8_x4(entries)),
-        b_(vld1q_u8_x4(entries + 64)),
-        c_(vld1q_u8_x4(entries + 128)),
-        d_(vld1q_u8_x4(entries + 192)) {}
-
-  NNKERN_INLINE U8 operator()(U8 index) const {
-    const uint8x16_t low = vqtbx4q_u8(vqtbl4q_u8(a_, index), b_, index ^ 64);
-    return vqtbx4q_u8(vqtbx4q_u8(low, c_, index ^ 128), d_, index ^ 192);
-  }
-
- private:
-  uint8x16x4_t a_, b_, c_, d_;
-};
-
 #else
 
-// g++ compares float vectors lane by lane on Armv7, because NEON flushes subnormals. Magnitudes order
-// like integers, so these compare bits instead.
+// g++ compares float vectors lane by lane on Armv7, xsimd's too, because NEON flushes subnormals. Magnitudes
+// order like integers, so these compare bits instead. Rounding is left to generic.hpp: xsimd 8.1 sends ties
+// away from zero here.
 NNKERN_INLINE I32 is_number(F32 x) { return (to_bits(x) & 0x7FFFFFFF) <= 0x7F800000; }
 NNKERN_INLINE I32 ordinal(F32 x) {
   const I32 sign = to_bits(x) >> 31;
@@ -99,6 +120,7 @@ NNKERN_INLINE I32 ordinal(F32 x) {
 NNKERN_INLINE I32 less(F32 a, F32 b) { return (ordinal(a) < ordinal(b)) & is_number(a) & is_number(b); }
 NNKERN_INLINE I32 equal(F32 a, F32 b) { return (ordinal(a) == ordinal(b)) & is_number(a); }
 
+// xsimd has no saturating narrowing.
 NNKERN_INLINE I16 narrow_to_i16(I32 a, I32 b) {
   return cast<I16>(vcombine_s16(vqmovn_s32(cast<int32x4_t>(a)), vqmovn_s32(cast<int32x4_t>(b))));
 }

@@ -1,5 +1,10 @@
-// SSE2, SSE4.1 and AVX2 forms of the operations that portable.hpp defines.
+// SSE2, SSE4.1, AVX2 and AVX-512 forms of the operations that generic.hpp defines.
+//
+// They go through xsimd wherever it gives the same instruction in all its versions. Each intrinsic says why
+// it does not.
 #pragma once
+
+#include <algorithm>
 
 #include "nnkern/simd/vector.hpp"
 
@@ -10,81 +15,140 @@
 #include <smmintrin.h>  // a second quicker to compile
 #endif
 
-namespace nnkern::detail::inline NNKERN_ISA {
-
-#if NNKERN_X86 == 3
+// `NNKERN_MM(name)` is the intrinsic of that name for a whole vector.
+#if NNKERN_VECTOR_BYTES == 64
+#define NNKERN_MM(name) _mm512_##name
+#elif NNKERN_VECTOR_BYTES == 32
 #define NNKERN_MM(name) _mm256_##name
-using Register = __m256i;
 #else
 #define NNKERN_MM(name) _mm_##name
-using Register = __m128i;
 #endif
 
+NNKERN_BEGIN_INTRINSICS
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// An integer vector of any width, as the intrinsics take it.
 template <class V>
-NNKERN_INLINE Register raw(V value) {
-  return cast<Register>(value);
+NNKERN_INLINE auto raw(V value) {
+  return cast<Vector<long long, sizeof(V)>>(value);
 }
+using Register = Vector<long long>;
 
 NNKERN_INLINE F32 no_contract(F32 x) {
-  asm("" : "+x"(x.data));
+  asm("" : "+v"(x.data));
   return x;
 }
 
+NNKERN_INLINE F32 magnitude(F32 x) { return xsimd::abs(x); }
 NNKERN_INLINE F32 divide(F32 a, F32 b) { return a / b; }
 NNKERN_INLINE F32 square_root(F32 x) { return xsimd::sqrt(x); }
+NNKERN_INLINE F32 to_float(I32 x) { return xsimd::to_float(to_batch(x)); }
+/// NaN and all that is out of range become the lowest int32.
+NNKERN_INLINE I32 round_to_int(F32 x) { return from_batch(xsimd::nearbyint_as_int(x)); }
 
-// minps and maxps return their second operand if either is NaN.
-NNKERN_INLINE F32 at_least(F32 x, F32 bound) { return NNKERN_MM(max_ps)(bound, x); }
-NNKERN_INLINE F32 at_most(F32 x, F32 bound) { return NNKERN_MM(min_ps)(bound, x); }
-NNKERN_INLINE I32 round_to_int(F32 x) { return cast<I32>(NNKERN_MM(cvtps_epi32)(x)); }
+#if NNKERN_VECTOR_BYTES == 64
+// xsimd 8.1 has no fused multiply-add at this width.
+NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
 
-#if NNKERN_X86 >= 2
-NNKERN_INLINE F32 select(I32 mask, F32 yes, F32 no) { return NNKERN_MM(blendv_ps)(no, yes, from_bits(mask)); }
-
-NNKERN_INLINE __m128i load_quarter(const void* from) {
-  return lanes == 8 ? _mm_loadl_epi64(static_cast<const __m128i*>(from)) : _mm_cvtsi32_si128(load<int>(from));
-}
-NNKERN_INLINE __m128i load_half(const void* from) {
-  const auto* at = static_cast<const __m128i_u*>(from);
-  return lanes == 8 ? _mm_loadu_si128(at) : _mm_loadl_epi64(at);
-}
-NNKERN_INLINE I32 load_u8_as_i32(const void* from) {
-  return cast<I32>(NNKERN_MM(cvtepu8_epi32)(load_quarter(from)));
-}
-NNKERN_INLINE I32 load_i8_as_i32(const void* from) {
-  return cast<I32>(NNKERN_MM(cvtepi8_epi32)(load_quarter(from)));
-}
-NNKERN_INLINE I32 load_u16_as_i32(const void* from) {
-  return cast<I32>(NNKERN_MM(cvtepu16_epi32)(load_half(from)));
-}
-NNKERN_INLINE I16 load_u8_as_i16(const void* from) {
-  return cast<I16>(NNKERN_MM(cvtepu8_epi16)(load_half(from)));
-}
+// Comparisons give mask registers here. The compilers keep a mask in one from their own comparison to their
+// own conditional, whereas xsimd's would go through a vector and back.
+NNKERN_INLINE F32 select(I32 mask, F32 yes, F32 no) { return mask ? yes.data : no.data; }
 #else
-NNKERN_INLINE I16 load_u8_as_i16(const void* from) {
-  return cast<I16>(_mm_unpacklo_epi8(_mm_loadl_epi64(static_cast<const __m128i*>(from)), __m128i{}));
-}
-NNKERN_INLINE I32 load_u8_as_i32(const void* from) {
-  return cast<I32>(
-      _mm_unpacklo_epi16(_mm_unpacklo_epi8(_mm_cvtsi32_si128(load<int>(from)), __m128i{}), __m128i{}));
-}
-NNKERN_INLINE I32 load_u16_as_i32(const void* from) {
-  return cast<I32>(_mm_unpacklo_epi16(_mm_loadl_epi64(static_cast<const __m128i*>(from)), __m128i{}));
+NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return xsimd::fma(a, b, c); }
+NNKERN_INLINE I32 less(F32 a, F32 b) { return cast<I32>((a < b).data); }
+NNKERN_INLINE I32 equal(F32 a, F32 b) { return cast<I32>((a == b).data); }
+NNKERN_INLINE F32 select(I32 mask, F32 yes, F32 no) {
+  return xsimd::select(F32::batch_bool_type(from_bits(mask).data), yes, no);
 }
 #endif
 
-#ifdef __F16C__
-NNKERN_INLINE F32 load_halves(const void* from) { return NNKERN_MM(cvtph_ps)(load_half(from)); }
+// maxps and minps return their second operand if either is NaN. xsimd's versions differ in which that is.
+NNKERN_INLINE F32 at_least(F32 x, F32 bound) { return NNKERN_MM(max_ps)(bound, x); }
+NNKERN_INLINE F32 at_most(F32 x, F32 bound) { return NNKERN_MM(min_ps)(bound, x); }
+
+/// `x`, or NaN where `a` or `b` is. One comparison tests both, which xsimd has no name for.
+NNKERN_INLINE F32 with_nan_of(F32 x, F32 a, F32 b) {
+#if NNKERN_VECTOR_BYTES == 64
+  return _mm512_mask_mov_ps(x, _mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q), from_bits(splat<I32>(-1)));
+#elif NNKERN_VECTOR_BYTES == 32
+  return x | F32(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+#else
+  return x | F32(_mm_cmpunord_ps(a, b));
+#endif
+}
+#if NNKERN_VECTOR_BYTES == 64
+NNKERN_INLINE F32 maximum(F32 a, F32 b) {
+  return _mm512_mask_max_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a);
+}
+NNKERN_INLINE F32 minimum(F32 a, F32 b) {
+  return _mm512_mask_min_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a);
+}
+#endif
+NNKERN_INLINE F32 maximum(F32 a, F32 b, F32 c) {
+  b = no_contract(b), c = no_contract(c);  // or g++ loads each twice
+  return with_nan_of(at_least(at_least(a, b), c), b, c);
+}
+NNKERN_INLINE F32 minimum(F32 a, F32 b, F32 c) {
+  b = no_contract(b), c = no_contract(c);
+  return with_nan_of(at_most(at_most(a, b), c), b, c);
+}
+
+/// A register that starts with `Count` bytes from memory.
+template <Index Count>
+NNKERN_INLINE auto load_low(const void* from) {
+  if constexpr (Count == 4) {
+    return _mm_cvtsi32_si128(load<int>(from));
+  } else if constexpr (Count == 8) {
+    return _mm_loadl_epi64(static_cast<const __m128i_u*>(from));
+  } else {
+    return load<Vector<long long, Count>>(from);
+  }
+}
+
+// xsimd's widening loads are scalar loops, and it has no half precision.
+#if NNKERN_X86 >= 2
+NNKERN_INLINE I32 load_u8_as_i32(const void* from) {
+  return cast<I32>(NNKERN_MM(cvtepu8_epi32)(load_low<lanes>(from)));
+}
+NNKERN_INLINE I32 load_i8_as_i32(const void* from) {
+  return cast<I32>(NNKERN_MM(cvtepi8_epi32)(load_low<lanes>(from)));
+}
+NNKERN_INLINE I32 load_u16_as_i32(const void* from) {
+  return cast<I32>(NNKERN_MM(cvtepu16_epi32)(load_low<2 * lanes>(from)));
+}
+NNKERN_INLINE I16 load_u8_as_i16(const void* from) {
+  return cast<I16>(NNKERN_MM(cvtepu8_epi16)(load_low<2 * lanes>(from)));
+}
+#else
+NNKERN_INLINE I16 load_u8_as_i16(const void* from) {
+  return cast<I16>(_mm_unpacklo_epi8(load_low<8>(from), __m128i{}));
+}
+NNKERN_INLINE I32 load_u8_as_i32(const void* from) {
+  return cast<I32>(_mm_unpacklo_epi16(_mm_unpacklo_epi8(load_low<4>(from), __m128i{}), __m128i{}));
+}
+NNKERN_INLINE I32 load_u16_as_i32(const void* from) {
+  return cast<I32>(_mm_unpacklo_epi16(load_low<8>(from), __m128i{}));
+}
+#endif
+
+#if defined(__F16C__) || NNKERN_VECTOR_BYTES == 64
+NNKERN_INLINE F32 load_halves(const void* from) { return NNKERN_MM(cvtph_ps)(load_low<2 * lanes>(from)); }
 NNKERN_INLINE void store_halves(void* to, F32 x) {
-  const __m128i halves = NNKERN_MM(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT);
+#if NNKERN_VECTOR_BYTES == 64
+  const auto halves = _mm512_maskz_cvtps_ph(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT);  // the plain macro warns
+#else
+  const auto halves = NNKERN_MM(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT);
+#endif
   std::memcpy(to, &halves, vector_bytes / 2);
 }
 #endif
 
-// AVX2 packs within each 128-bit half, so a permutation restores the order.
+// xsimd has no saturating narrowing. x86 packs each lane128 by itself, so a permutation restores the order.
 NNKERN_INLINE I16 narrow_to_i16(I32 a, I32 b) {
   const Register packed = NNKERN_MM(packs_epi32)(raw(a), raw(b));
-#if NNKERN_X86 == 3
+#if NNKERN_VECTOR_BYTES == 64
+  return cast<I16>(_mm512_permutexvar_epi64(Register{0, 2, 4, 6, 1, 3, 5, 7}, packed));
+#elif NNKERN_VECTOR_BYTES == 32
   return cast<I16>(_mm256_permute4x64_epi64(packed, 0xD8));
 #else
   return cast<I16>(packed);
@@ -95,8 +159,11 @@ NNKERN_INLINE U8 narrow_to_u8(I32 a, I32 b, I32 c, I32 d, I16 offset) {
   const Register low = NNKERN_MM(adds_epi16)(NNKERN_MM(packs_epi32)(raw(a), raw(b)), raw(offset));
   const Register high = NNKERN_MM(adds_epi16)(NNKERN_MM(packs_epi32)(raw(c), raw(d)), raw(offset));
   const Register packed = NNKERN_MM(packus_epi16)(low, high);
-#if NNKERN_X86 == 3
-  return cast<U8>(_mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+#if NNKERN_VECTOR_BYTES == 64
+  const I32 order{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  return cast<U8>(_mm512_permutexvar_epi32(raw(order), packed));
+#elif NNKERN_VECTOR_BYTES == 32
+  return cast<U8>(_mm256_permutevar8x32_epi32(packed, raw(I32{0, 4, 1, 5, 2, 6, 3, 7})));
 #else
   return cast<U8>(packed);
 #endif
@@ -106,25 +173,55 @@ NNKERN_INLINE U8 narrow_to_u8(I32 a, I32 b, I32 c, I32 d, I16 offset) {
 NNKERN_INLINE bool any_lowest_i16(I32 a, I32 b, I32 c, I32 d) {
   const Register least =
       NNKERN_MM(min_epi16)(NNKERN_MM(packs_epi32)(raw(a), raw(b)), NNKERN_MM(packs_epi32)(raw(c), raw(d)));
+#if NNKERN_VECTOR_BYTES == 64
+  return _mm512_cmpeq_epi16_mask(least, raw(splat<I16>(INT16_MIN))) != 0;
+#else
   return NNKERN_MM(movemask_epi8)(raw(cast<I16>(least) == INT16_MIN)) != 0;
+#endif
 }
 
+NNKERN_INLINE U8 round_to_u8(F32 a, F32 b, F32 c, F32 d, I16 offset) {
+  const auto steps = [](F32 x) NNKERN_LAMBDA { return round_to_int(at_most(x, F32(256))); };
+  return narrow_to_u8(steps(a), steps(b), steps(c), steps(d), offset);
+}
+
+// One test of the rounded values finds NaN and overflow alike, and costs less than guarding each vector.
+NNKERN_INLINE U8 round_any_to_u8(F32 a, F32 b, F32 c, F32 d, I16 offset) {
+  if (!any_lowest_i16(round_to_int(a), round_to_int(b), round_to_int(c), round_to_int(d))) [[likely]]
+    return narrow_to_u8(round_to_int(a), round_to_int(b), round_to_int(c), round_to_int(d), offset);
+  const auto number = [](F32 x) NNKERN_LAMBDA { return from_bits(to_bits(x) & (x.data == x.data)); };
+  return round_to_u8(number(a), number(b), number(c), number(d), offset);
+}
+
+NNKERN_INLINE bool store_as_i16(Byte* to, F32 a, F32 b, F32 c, F32 d) {
+  if (any_lowest_i16(round_to_int(a), round_to_int(b), round_to_int(c), round_to_int(d))) return false;
+  store(to, narrow_to_i16(round_to_int(a), round_to_int(b)));
+  store(to + vector_bytes, narrow_to_i16(round_to_int(c), round_to_int(d)));
+  return true;
+}
+
+// xsimd has no dot products.
 NNKERN_INLINE I32 dot_pairs(I16 a, I16 b) { return cast<I32>(NNKERN_MM(madd_epi16)(raw(a), raw(b))); }
 
 #if NNKERN_X86 == 3
-NNKERN_INLINE U8 load_lanes128(const Byte* from, Index stride) {
-  const __m256i low = _mm256_castsi128_si256(load<__m128i>(from));
-  return cast<U8>(_mm256_inserti128_si256(low, load<__m128i>(from + stride), 1));
+NNKERN_INLINE F32 gather(const float* from, I32 index) { return F32::gather(from, to_batch(index)); }
+#endif
+
+// xsimd 8.1 has no shuffle by a vector of indices, and no conversion between batches of unequal length.
+#if NNKERN_VECTOR_BYTES == 64
+NNKERN_INLINE F32 gather_near(const float* from, I32 index) {
+  return _mm512_permutexvar_ps(raw(index), load<F32>(from));
 }
-NNKERN_INLINE void store_lanes128(Byte* to, Index stride, U8 value) {
-  store(to, _mm256_castsi256_si128(raw(value)));
-  store(to + stride, _mm256_extracti128_si256(raw(value), 1));
+NNKERN_INLINE F64 half_as_doubles(F32 x, int half) {
+  return _mm512_cvtps_pd(half == 0 ? _mm512_castps512_ps256(x) : _mm512_extractf32x8_ps(x, 1));
 }
+NNKERN_INLINE F32 narrow_to_floats(F64 lower, F64 upper) {
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(lower)), _mm512_cvtpd_ps(upper), 1);
+}
+#elif NNKERN_VECTOR_BYTES == 32
 NNKERN_INLINE F32 gather_near(const float* from, I32 index) {
   return _mm256_permutevar8x32_ps(load<F32>(from), raw(index));
 }
-NNKERN_INLINE F32 gather(const float* from, I32 index) { return _mm256_i32gather_ps(from, raw(index), 4); }
-
 NNKERN_INLINE F64 half_as_doubles(F32 x, int half) {
   return _mm256_cvtps_pd(half == 0 ? _mm256_castps256_ps128(x) : _mm256_extractf128_ps(x, 1));
 }
@@ -133,66 +230,40 @@ NNKERN_INLINE F32 narrow_to_floats(F64 lower, F64 upper) {
 }
 #endif
 
-#if NNKERN_AVX512 && defined(__AVX512VBMI__)
-/// vpermt2b reads 64 entries. The index's top two bits choose among four of those.
-#define NNKERN_HAS_BYTE_TABLE
-class ByteTable {
+#if NNKERN_AVX512
+// xsimd has no load or store under a mask that is known only at run time.
+#define NNKERN_HAS_FIRST_BYTES
+class FirstBytes {
  public:
-  explicit ByteTable(const std::uint8_t* entries) { std::memcpy(rows_, entries, sizeof rows_); }
+  NNKERN_INLINE explicit FirstBytes(Index count)
+      : mask_(count <= 0 ? 0 : ~std::uint64_t{0} >> (64 - std::min<Index>(count, 64))) {}
 
-  NNKERN_INLINE U8 operator()(U8 index) const {
-    const auto quarter = [&](int row) NNKERN_LAMBDA {
-      return _mm256_permutex2var_epi8(raw(rows_[row]), raw(index), raw(rows_[row + 1]));
-    };
-    const auto half = [&](int row) NNKERN_LAMBDA {
-      return _mm256_blendv_epi8(quarter(row), quarter(row + 2), raw(index + index));
-    };
-    return cast<U8>(_mm256_blendv_epi8(half(0), half(4), raw(index)));
+  template <class V>
+  NNKERN_INLINE V load(const void* from) const {
+    if constexpr (sizeof(V) == 64) {
+      return cast<V>(_mm512_maskz_loadu_epi8(mask_, from));
+    } else if constexpr (sizeof(V) == 32) {
+      return cast<V>(_mm256_maskz_loadu_epi8(static_cast<__mmask32>(mask_), from));
+    } else {
+      return cast<V>(_mm_maskz_loadu_epi8(static_cast<__mmask16>(mask_), from));
+    }
   }
-
- private:
-  U8 rows_[8];
-};
-#elif NNKERN_X86 >= 2
-/// pshufb reads 16 entries, and gives zero where the index has its top bit set. Stepping the index down
-/// by 16 thus lets rows 0 to r of a half through, so each row is stored XORed with the one before it.
-#define NNKERN_HAS_BYTE_TABLE
-class ByteTable {
- public:
-  explicit ByteTable(const std::uint8_t* entries) {
-    for (Index row = 0; row < 16; ++row) {
-      const Byte* at = reinterpret_cast<const Byte*>(entries) + 16 * row;
-      rows_[row] = row % 8 == 0 ? repeat(at) : repeat(at) ^ repeat(at - 16);
+  template <class V>
+  NNKERN_INLINE void store(void* to, V value) const {
+    if constexpr (sizeof(V) == 64) {
+      _mm512_mask_storeu_epi8(to, mask_, raw(value));
+    } else if constexpr (sizeof(V) == 32) {
+      _mm256_mask_storeu_epi8(to, static_cast<__mmask32>(mask_), raw(value));
+    } else {
+      _mm_mask_storeu_epi8(to, static_cast<__mmask16>(mask_), raw(value));
     }
   }
 
-  NNKERN_INLINE U8 operator()(U8 index) const {
-    U8 position = index & 0x7F;
-    U8 low{};
-    U8 high{};
-    NNKERN_UNROLL
-    for (int row = 0; row < 8; ++row, position -= 16) {
-      low ^= cast<U8>(NNKERN_MM(shuffle_epi8)(raw(rows_[row]), raw(position)));
-      high ^= cast<U8>(NNKERN_MM(shuffle_epi8)(raw(rows_[row + 8]), raw(position)));
-      asm("" : "+x"(low), "+x"(high), "+x"(position));  // or g++ reorders the chain and spills
-    }
-    return cast<U8>(NNKERN_MM(blendv_epi8)(raw(low), raw(high), raw(index)));
-  }
-
  private:
-  static U8 repeat(const Byte* row) {
-#if NNKERN_X86 == 3
-    return load_lanes128(row, 0);
-#else
-    return load<U8>(row);
-#endif
-  }
-
-  U8 rows_[16];
+  __mmask64 mask_;
 };
 #endif
-
-#undef NNKERN_MM
 
 }  // namespace nnkern::detail::inline NNKERN_ISA
+NNKERN_END_INTRINSICS
 #endif

@@ -1,11 +1,13 @@
-// Loads and stores that sort pixels of 2, 3 or 4 values into one vector for each channel, as NEON's do.
+// NEON forms of the shuffles that shuffle.hpp defines: table lookups, and the loads and stores that sort
+// pixels into planes. xsimd 8.1 has none of them.
 #pragma once
 
-#include "nnkern/simd/shuffle.hpp"
+#include "nnkern/simd/arm/ops.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// Where `exists`, `load(planes, from)` and `store(to, planes)` move K vectors of values of `Size` bytes.
+/// Where `exists`, `load(planes, from)` and `store(to, planes)` move between pixels of K values of `Size`
+/// bytes, and one vector for each of the K planes.
 template <Index Size, int K>
 struct Structures {
   static constexpr bool exists = false;
@@ -38,6 +40,36 @@ NNKERN_STRUCTURES(32, 4, 2)
 NNKERN_STRUCTURES(32, 4, 3)
 NNKERN_STRUCTURES(32, 4, 4)
 #undef NNKERN_STRUCTURES
+#endif
+
+#if NNKERN_NEON == 64
+NNKERN_INLINE U8 pick_bytes(U8 values, U8 index) { return vqtbl1q_u8(values, index); }
+
+/// tbl reads 64 entries, and gives zero beyond them.
+#define NNKERN_HAS_BYTE_TABLE
+class ByteTable {
+ public:
+  explicit ByteTable(const std::uint8_t* entries)
+      : a_(vld1q_u8_x4(entries)),
+        b_(vld1q_u8_x4(entries + 64)),
+        c_(vld1q_u8_x4(entries + 128)),
+        d_(vld1q_u8_x4(entries + 192)) {}
+
+  NNKERN_INLINE U8 operator()(U8 index) const {
+    const uint8x16_t low = vqtbx4q_u8(vqtbl4q_u8(a_, index), b_, index ^ 64);
+    return vqtbx4q_u8(vqtbx4q_u8(low, c_, index ^ 128), d_, index ^ 192);
+  }
+
+ private:
+  uint8x16x4_t a_, b_, c_, d_;
+};
+#elif NNKERN_NEON
+NNKERN_INLINE U8 pick_bytes(U8 values, U8 index) {
+  const auto table = cast<uint8x16_t>(values);
+  const auto at = cast<uint8x16_t>(index);
+  const uint8x8x2_t halves{{vget_low_u8(table), vget_high_u8(table)}};
+  return cast<U8>(vcombine_u8(vtbl2_u8(halves, vget_low_u8(at)), vtbl2_u8(halves, vget_high_u8(at))));
+}
 #endif
 
 }  // namespace nnkern::detail::inline NNKERN_ISA
