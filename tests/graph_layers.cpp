@@ -4,8 +4,6 @@
 #include "graph_support.hpp"
 #include "nnkern/ref.hpp"
 
-NNKERN_GRAPH_LAYERS(template)
-
 namespace graph_tests {
 
 /// Graphs of one layer against the reference. This shows that each is wired to its operator, with its

@@ -60,7 +60,7 @@ TEST_CASE("a convolution chooses its algorithm for the shape that is compiled", 
   for (const Shape& x : {Shape{1, 1, 1, 64}, Shape{1, 32, 32, 64}}) {
     const auto alone =
         Conv2d<Float32, NHWC>::create({.weights = weights.view(), .input_shape = x}, {.padding = 1});
-    kernels.emplace_back(steps_of(compiled(net, {{x}}))[0].layer.kernel);
+    kernels.emplace_back(Program::of(compiled(net, {{x}})).bound_steps[0].layer.kernel());
     CHECK(kernels.back() == alone.value().kernel());
   }
   CHECK(kernels[0] != kernels[1]);

@@ -5,38 +5,10 @@
 #include <vector>
 
 #include "nnkern/graph.hpp"
+#include "nnkern/graph/runtime/arena.hpp"
+#include "nnkern/graph/runtime/program.hpp"
 #include "support/catch.hpp"
 #include "support/random.hpp"
-
-/// graph_layers.cpp instantiates these, so that the other files need not compile their kernels again.
-#define NNKERN_GRAPH_LAYERS(linkage)                                          \
-  namespace nnkern::detail::inline NNKERN_ISA::graph {                        \
-  linkage Layer activation_layer(const ActivationParams&);                    \
-  linkage Layer add_layer(const ArithmeticParams&);                           \
-  linkage Layer sub_layer(const ArithmeticParams&);                           \
-  linkage Layer mul_layer(const ArithmeticParams&);                           \
-  linkage Layer div_layer(const ArithmeticParams&);                           \
-  linkage Layer squared_difference_layer(const ArithmeticParams&);            \
-  linkage Layer prelu_layer(const PreluParams&);                              \
-  linkage Layer convert_layer(DataType, const ConvertParams&);                \
-  linkage Layer concat_layer(const ConcatParams&);                            \
-  linkage Layer softmax_layer(const SoftmaxParams&);                          \
-  linkage Layer l2_norm_layer(const L2NormParams&);                           \
-  linkage Layer layer_norm_layer(const LayerNormParams&);                     \
-  linkage Layer reduce_layer(const ReduceParams&);                            \
-  linkage Layer fully_connected_layer(const FullyConnectedParams&);           \
-  NNKERN_GRAPH_LAYERS_IN(linkage, NHWC) NNKERN_GRAPH_LAYERS_IN(linkage, NCHW) \
-  }
-#define NNKERN_GRAPH_LAYERS_IN(linkage, L)                               \
-  linkage Layer conv2d_layer<L>(const Conv2dParams&);                    \
-  linkage Layer depthwise_conv2d_layer<L>(const DepthwiseConv2dParams&); \
-  linkage Layer transpose_conv2d_layer<L>(const TransposeConv2dParams&); \
-  linkage Layer batch_norm_layer<L>(const BatchNormParams&);             \
-  linkage Layer instance_norm_layer<L>(const InstanceNormParams&);       \
-  linkage Layer lrn_layer<L>(const LrnParams&);                          \
-  linkage Layer pool2d_layer<L>(const Pool2dParams&);                    \
-  linkage Layer resize_layer<L>(const ResizeParams&);
-NNKERN_GRAPH_LAYERS(extern template)
 
 namespace graph_tests {
 using namespace nnkern;

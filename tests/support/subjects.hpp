@@ -16,7 +16,7 @@
 
 namespace nnkern::test {
 
-enum class Arithmetic : std::uint8_t { Add, Sub, Mul, Div, Maximum, Minimum, SquaredDifference };
+using detail::Arithmetic;
 
 inline constexpr std::array all_arithmetic = {Arithmetic::Add,
                                               Arithmetic::Sub,

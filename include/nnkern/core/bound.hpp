@@ -26,9 +26,28 @@ struct Call {
   const AnyView& y;
   Layout layout = NHWC;  ///< for operators on images
   int threads = 1;       ///< that are expected to run it
+  bool kept = false;     ///< whether it will run many times, so that even a small job pays for a table
   const Prepared* prepared =
       nullptr;  ///< a weighted operator's packed weights, which stand for x[1] and x[2]
 };
+
+/// A view that can be checked and bound, but not read. Its first element lies `offset` elements into a buffer
+/// that does not exist.
+inline AnyView phantom(DataType type, const Shape& shape, const Strides& strides,
+                       const Quantization& quantization = {}, Index offset = 0) {
+  const auto address = static_cast<std::uintptr_t>(alignment + offset * element_size(type));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced
+  return {type, reinterpret_cast<void*>(address), shape, strides, quantization};
+}
+inline AnyView phantom(DataType type, const Shape& shape, const Quantization& quantization = {}) {
+  return phantom(type, shape, dense_strides(shape), quantization);
+}
+
+/// The bytes from the first element of `whole` to that of `part`, a view that was derived from it.
+inline Index offset_in(const AnyConstView& whole, const AnyConstView& part) {
+  return static_cast<std::intptr_t>(reinterpret_cast<std::uintptr_t>(part.data()) -
+                                    reinterpret_cast<std::uintptr_t>(whole.data()));
+}
 
 /// A box of a tensor's elements: `extents[axis]` indices from `begin[axis]` on.
 struct Region {
@@ -85,7 +104,6 @@ struct Bound {
       };
     }
     if constexpr (requires { &State::fill_table; }) {
-      table_bytes = bound.table_bytes();
       fill_table = [](const void* self, const Frame& frame, Byte* table) {
         static_cast<const State*>(self)->fill_table(frame, table);
       };
@@ -100,9 +118,9 @@ struct Bound {
   /// Element-wise operators only: computes any region of y on the calling thread, with no further binding.
   void (*run_region)(const void* state, const Frame&, const Region&) = nullptr;
   /// Where there is one, it comes before `run`, and works out `Frame::table` from all inputs but the first.
-  /// A plan in which those are constants calls it only once.
+  /// The table is all the scratch that such work needs. A plan in which those inputs are constants fills it
+  /// only once.
   void (*fill_table)(const void* state, const Frame&, Byte* table) = nullptr;
-  Index table_bytes = 0;
 };
 
 /// Takes what an operator has bound, and either runs or copies it before it returns. Most operators emit one

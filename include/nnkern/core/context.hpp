@@ -106,8 +106,8 @@ class ContextRef {
   ContextRef& operator=(const ContextRef&) = delete;
 
   int threads() const { return context_->threads(); }
-  Executor* executor() const { return context_->executor_; }
-  operator Threads() const { return {executor(), threads()}; }
+
+  operator Threads() const { return {context_->executor_, threads()}; }
 
   /// What to ask of a context so that `bytes` aligned bytes fit, wherever its scratch starts.
   static constexpr Index scratch_request(Index bytes) { return bytes > 0 ? size_sum(bytes, alignment) : 0; }

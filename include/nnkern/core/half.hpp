@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "nnkern/core/strict_math.hpp"
+#include "nnkern/core/linkage.hpp"
 
 namespace nnkern {
 

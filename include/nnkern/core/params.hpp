@@ -41,10 +41,16 @@ struct Padding {
   Index right;
 };
 
+namespace detail {
+// Constants, since a call that returned an infinity would be undefined under clang's -ffast-math.
+inline constexpr float no_lower_bound = std::bit_cast<float>(0xFF800000U);
+inline constexpr float no_upper_bound = std::bit_cast<float>(0x7F800000U);
+}  // namespace detail
+
 /// Bounds in real units, applied before rounding. `{0, 6}` is ReLU6 and `{.lower = 0}` is ReLU.
 struct Clamp {
-  float lower = -std::numeric_limits<float>::infinity();
-  float upper = std::numeric_limits<float>::infinity();
+  float lower = detail::no_lower_bound;
+  float upper = detail::no_upper_bound;
 
   friend constexpr bool operator==(const Clamp&, const Clamp&) = default;
 };

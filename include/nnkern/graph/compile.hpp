@@ -1,11 +1,15 @@
 // From a network to a program: the passes in their order.
 #pragma once
 
-#include "nnkern/graph/passes/fold.hpp"
+#include "nnkern/graph/passes/find_instance_norm.hpp"
+#include "nnkern/graph/passes/fold_batch_norm.hpp"
+#include "nnkern/graph/passes/fold_constants.hpp"
 #include "nnkern/graph/passes/fuse.hpp"
+#include "nnkern/graph/passes/simplify.hpp"
+#include "nnkern/graph/runtime/binding.hpp"
 #include "nnkern/graph/runtime/placement.hpp"
 
-namespace nnkern::detail::inline NNKERN_ISA::graph {
+namespace nnkern::detail::graph {
 
 /// Gives the inputs new shapes, and infers all others again.
 inline Result<> resize_inputs(Network& network, std::span<const Shape> shapes) {
@@ -30,39 +34,11 @@ inline Result<> resize_inputs(Network& network, std::span<const Shape> shapes) {
   return {};
 }
 
-/// Runs each pass that a layer has brought along, once.
-inline Result<> run_layers_passes(Network& network) {
-  std::vector<Result<> (*)(Network&)> passes;
-  for (const Node& node : network.nodes) {
-    const auto pass = node.layer.pass;
-    if (pass != nullptr && std::find(passes.begin(), passes.end(), pass) == passes.end())
-      passes.push_back(pass);
-  }
-  for (const auto pass : passes) {
-    NNKERN_TRY(pass(network));
-    network.count_uses();
-  }
-  return {};
-}
-
-/// Prepares the weighted layers. Weights that were folded go as soon as their last reader has packed them.
-inline Result<> prepare_layers(Network& network) {
-  for (Id id = 0; id < network.nodes.size(); ++id) {
-    Node& node = network.nodes[id];
-    if (!network.live(id) || node.layer.prepare == nullptr) continue;
-    const std::array<Id, 2> read{node.inputs[1], node.inputs[2]};
-    NNKERN_TRY(about(node, prepare(network, node)));
-    for (const Id input : read) {
-      if (input != absent && --network.uses[input] == 0) network.nodes[input].storage.reset();
-    }
-  }
-  return {};
-}
-
 inline Result<> compile(Network& network, std::span<const Shape> input_shapes, bool optimize,
                         Program& program) {
   network.count_uses();
   if (!input_shapes.empty()) NNKERN_TRY(resize_inputs(network, input_shapes));
+  digest_constants(network);
   NNKERN_TRY(fold_constants(network, optimize));
   if (optimize) {
     skip_idle_layers(network);
@@ -70,12 +46,16 @@ inline Result<> compile(Network& network, std::span<const Shape> input_shapes, b
   }
   network.count_uses();
   if (optimize) {
-    NNKERN_TRY(run_layers_passes(network));
+    NNKERN_TRY(fold_batch_norms(network));
+    network.count_uses();
+    find_instance_norms(network);
     fold_clamps(network);
   }
-  NNKERN_TRY(prepare_layers(network));
+  NNKERN_TRY(pack_all_weights(network));
   if (optimize) fuse_elementwise(network);
-  return Placement(network, program, optimize).run();
+  NNKERN_TRY(own_constants(network));
+  Placement(network, program, optimize).run();
+  return bind_steps(program);
 }
 
-}  // namespace nnkern::detail::inline NNKERN_ISA::graph
+}  // namespace nnkern::detail::graph

@@ -5,25 +5,12 @@
 #include <vector>
 
 #include "nnkern/graph/layer.hpp"
-#include "nnkern/spec/checks.hpp"
+#include "nnkern/graph/sharing.hpp"
+#include "nnkern/graph/value.hpp"
+#include "nnkern/ops/bound_operator.hpp"
+#include "nnkern/ops/copy.hpp"
 
-namespace nnkern {
-
-/// A tensor without its elements.
-struct TensorInfo {
-  DataType type = Float32;
-  Shape shape = {};
-  Quantization quantization = {};
-
-  friend bool operator==(const TensorInfo&, const TensorInfo&) = default;
-};
-
-}  // namespace nnkern
-
-namespace nnkern::detail::inline NNKERN_ISA::graph {
-
-using Id = std::size_t;
-inline constexpr Id absent = SIZE_MAX;
+namespace nnkern::detail::graph {
 
 /// An element-wise layer that runs on each part of a weighted layer's output as soon as that is finished.
 struct Follower {
@@ -43,9 +30,13 @@ struct Node {
   std::vector<Follower> followers = {};
   std::shared_ptr<const Memory> storage = {};  ///< holds `data`, unless that is borrowed
   std::shared_ptr<const std::vector<float>> scales = {};
+  /// What the plans of the graph have made of this node. Null for a node that a pass has added.
+  std::shared_ptr<SharedWeights> shared = {};
+  std::shared_ptr<const SharedWeights> folded_norm = {};  ///< that of the last batch norm in these weights
+  Digest digest = 0;  ///< of a fixed value: of the borrowed constants that it depends on
 
-  bool is(Op kind) const { return layer.kind == kind; }
-  bool computed() const { return !is(Op::Input) && !is(Op::Constant); }
+  bool is(std::string_view op) const { return layer.traits.name == op; }
+  bool computed() const { return layer.op != nullptr; }
 
   /// Keeps a copy of any per-channel scales.
   void set_quantization(const Quantization& quantization) {
@@ -81,11 +72,9 @@ inline Result<> about(const Node& node, const Result<>& result) {
   return result ? result : named_error(node.name, result.error());
 }
 
-/// A view that can be validated and compared, but not read: tensors have no memory while a plan is made.
+/// Tensors have no memory while a plan is made.
 inline AnyView phantom(const TensorInfo& info, const Position& at) {
-  const auto address = static_cast<std::uintptr_t>(alignment + at.offset * element_size(info.type));
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced
-  return {info.type, reinterpret_cast<void*>(address), info.shape, at.strides, info.quantization};
+  return detail::phantom(info.type, info.shape, at.strides, info.quantization, at.offset);
 }
 
 /// A phantom input. It takes up one element, just before the start of `phantom_output`.
@@ -101,29 +90,43 @@ inline AnyView phantom_output(const TensorInfo& info) {
 
 /// A constant's elements, or a phantom for a value that is not known yet.
 inline AnyConstView view_of(const Node& node) {
-  if (!node.is(Op::Constant)) return phantom_input(node.info);
+  if (!node.is("constant")) return phantom_input(node.info);
   return {node.info.type, node.data, node.info.shape, node.info.quantization};
 }
 
-/// Turns `node` into a constant with memory of its own, which `fill(view)` writes.
-template <class Fill>
-Result<> make_constant(Node& node, const Fill& fill) {
-  Result<Memory> memory = Memory::allocate(bytes_of(node.info), "a constant");
+/// The layer of a copy, for a value that has to be in two places.
+inline Layer copy_layer() { return Layer({entry::describe<CopyOp>(), CopyParams{}}); }
+
+/// Runs a layer once, into new memory.
+inline Result<std::shared_ptr<const Memory>> evaluate(const Layer& layer, Views x, const TensorInfo& info) {
+  Result<Memory> memory = Memory::allocate(bytes_of(info), "a constant");
   NNKERN_TRY(memory);
-  NNKERN_TRY(fill(AnyView(node.info.type, memory->data(), node.info.shape, node.info.quantization)));
-  node.layer = {.op = "constant", .kind = Op::Constant};
+  const AnyView y(info.type, memory->data(), info.shape, info.quantization);
+  const Call call{.x = x, .y = y, .prepared = layer.prepared.get()};
+  const Result<BoundOperator> bound = BoundOperator::bind(layer, call);
+  NNKERN_TRY(bound);
+  const Result<Memory> scratch = Memory::allocate(layer.scratch_bytes(call), "scratch");
+  NNKERN_TRY(scratch);
+  std::vector<const Byte*> inputs;
+  for (const AnyConstView& input : x) inputs.push_back(static_cast<const Byte*>(input.data()));
+  Frame frame{.y = memory->data(), .x = inputs.data(), .scratch = scratch->data()};
+  bound->run(frame);
+  return std::make_shared<const Memory>(std::move(*memory));
+}
+
+/// Turns `node` into a constant with these elements.
+inline Result<> make_constant(Node& node, const Result<std::shared_ptr<const Memory>>& elements) {
+  NNKERN_TRY(elements);
+  node.layer = Layer::given("constant");
   node.inputs.clear();
   node.fixed = true;
-  node.data = memory->data();
-  node.storage = std::make_shared<const Memory>(std::move(*memory));
+  node.storage = *elements;
+  node.data = node.storage->data();
   return {};
 }
 
 inline Result<> copy_constant(Node& node, const AnyConstView& source) {
-  return make_constant(node, [&](const AnyView& copy) {
-    copy_view(source, copy, {});
-    return Result<>();
-  });
+  return make_constant(node, evaluate(copy_layer(), {&source, 1}, node.info));
 }
 
 inline Result<> check_input(const TensorInfo& info) {
@@ -134,10 +137,10 @@ inline Result<> check_input(const TensorInfo& info) {
 
 /// Sets the node's shape and validates it. `x` holds phantoms of its inputs.
 inline Result<> infer_shape(Node& node, Views x) {
-  const Result<Shape> shape = node.layer.shape(node.layer, x);
+  const Result<Shape> shape = node.layer.shape(x);
   NNKERN_TRY(shape);
   node.info.shape = *shape;
-  return node.layer.check(node.layer, x, phantom_output(node.info));
+  return node.layer.check(x, phantom_output(node.info));
 }
 
 struct Network {
@@ -184,4 +187,4 @@ struct Network {
   }
 };
 
-}  // namespace nnkern::detail::inline NNKERN_ISA::graph
+}  // namespace nnkern::detail::graph

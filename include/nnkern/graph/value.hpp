@@ -1,9 +1,26 @@
 // The handle of a tensor in a graph.
 #pragma once
 
-#include "nnkern/graph/network.hpp"
+#include <memory>
 
-namespace nnkern::inline NNKERN_ISA {
+#include "nnkern/core/any_view.hpp"
+
+namespace nnkern {
+
+/// A tensor without its elements.
+struct TensorInfo {
+  DataType type = Float32;
+  Shape shape = {};
+  Quantization quantization = {};
+
+  friend bool operator==(const TensorInfo&, const TensorInfo&) = default;
+};
+
+namespace detail::graph {
+struct Node;
+using Id = std::size_t;  ///< of a node
+inline constexpr Id absent = SIZE_MAX;
+}  // namespace detail::graph
 
 /// An input, a constant or a layer's output. A default-constructed one stands for an absent input.
 /// A layer that is refused gives an invalid value, and so does every layer that reads one.
@@ -22,7 +39,7 @@ class Value {
   }
 
   /// Of a valid value. Others read as a Float32 scalar.
-  const TensorInfo& info() const { return node_ ? node_->info : nothing; }
+  const TensorInfo& info() const { return node_ ? *info_ : nothing; }
   DataType type() const { return info().type; }
   const Shape& shape() const { return info().shape; }
   const Quantization& quantization() const { return info().quantization; }
@@ -33,8 +50,9 @@ class Value {
   static constexpr TensorInfo nothing{};
 
   std::shared_ptr<const detail::graph::Node> node_;
+  const TensorInfo* info_ = nullptr;  ///< within the node
   std::shared_ptr<const Error> error_;
   detail::graph::Id id_ = detail::graph::absent;
 };
 
-}  // namespace nnkern::inline NNKERN_ISA
+}  // namespace nnkern

@@ -1,9 +1,33 @@
 // activation.
 #pragma once
 
-#include "nnkern/core/view.hpp"
-#include "nnkern/kernels/elementwise/activation.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/activation.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/elementwise/activation.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct ActivationOp : Descriptor<ActivationParams> {
+  static constexpr Traits traits(const Params& params) {
+    const bool selects = params.function == Activation::Relu || params.function == Activation::BoundedRelu;
+    return {.name = "activation", .keeps_range = selects, .elementwise = true, .in_place = true};
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_activation(call.x[0], call.y, params);
+  }
+  static AxisSource source(const Params& /*params*/, const Call& /*call*/, std::size_t /*input*/, int axis) {
+    return same_axis(axis);
+  }
+  template <DataType D>
+  static void bind(const Params& params, const Call& call, Emit emit) {
+    bind_activation<D>(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -11,7 +35,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <DataType D>
 Result<> activation(const ConstView<D>& x, const View<D>& y, const ActivationParams& params = {},
                     detail::ContextRef context = {}) {
-  return detail::run_activation<detail::storage_of(D)>(x, y, params, context);
+  return detail::call<detail::ActivationOp, D>(params, {x}, y, context);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

@@ -1,9 +1,33 @@
 // arg_max.
 #pragma once
 
-#include "nnkern/core/view.hpp"
-#include "nnkern/kernels/reduce/arg_max.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/reduce.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/reduce/arg_max.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct ArgMaxOp : Descriptor<ArgMaxParams> {
+  static constexpr Traits traits(const Params& /*params*/) { return {.name = "arg_max"}; }
+  static Result<Shape> shape(const Params& params, Layout /*layout*/, Views x) {
+    return arg_max_shape(x[0].shape(), params);
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_arg_max(call.x[0], call.y, params);
+  }
+  static AxisSource source(const Params& params, const Call& call, std::size_t /*input*/, int axis) {
+    return {kept_axis(1U << normal_axis(params.axis, call.x[0].rank()), params.keep_dims, axis)};
+  }
+  template <DataType D>
+  static void bind(const Params& params, const Call& call, Emit emit) {
+    bind_arg_max<D>(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -11,20 +35,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <DataType D, DataType I>
 Result<> arg_max(const ConstView<D>& x, const View<I>& y, const ArgMaxParams& params = {},
                  detail::ContextRef context = {}) {
-  using namespace detail;
-  NNKERN_TRY(check_arg_max(x, y, params));
-  if (y.shape().elements() == 0) return {};
-  using Position = std::conditional_t<I == Int64, std::int64_t, std::int32_t>;
-  constexpr Storage s = storage_of(D);
-  Lines lines = reduced_lines(x, 1U << normal_axis(params.axis, x.rank()), y);
-  const Grouping grouping = lines.length <= last_grouped_position
-                                ? group_lines(lines, Reducer<s, Reduction::Max>::unit)
-                                : Grouping::Neither;
-  const LineKernel kernel = grouping == Grouping::Rows      ? arg_max_groups<s, Position, true>
-                            : grouping == Grouping::Columns ? arg_max_groups<s, Position, false>
-                                                            : arg_max_lines<s, Position>;
-  run_lines(lines, kernel, {{}, StorageParams(x)}, context, 8);
-  return {};
+  return detail::call<detail::ArgMaxOp, D>(params, {x}, y, context);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

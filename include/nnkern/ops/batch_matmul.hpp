@@ -1,8 +1,42 @@
 // batch_matmul.
 #pragma once
 
+#include "nnkern/ops/entry.hpp"
+#include "nnkern/spec/batch_matmul.hpp"
+
+#if NNKERN_HAS_KERNELS
 #include "nnkern/kernels/conv/matmul.hpp"
-#include "nnkern/ops/prepared.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct BatchMatmulOp : Descriptor<BatchMatmulParams> {
+  static constexpr Traits traits(const Params& /*params*/) { return {.name = "batch_matmul"}; }
+  static Result<Shape> shape(const Params& params, Layout /*layout*/, Views x) {
+    return batch_matmul_shape(x[0].shape(), x[1].shape(), params);
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_batch_matmul(call.x[0], call.x[1], call.y, params);
+  }
+  static AxisSource source(const Params& params, const Call& call, std::size_t input, int axis) {
+    const int from_end = call.x[input].rank() - axis;
+    if (from_end > 2) return broadcast_source(call, input, axis);
+    // a brings the rows of y, and b its columns.
+    const int brought = input == 0 ? 2 : 1;
+    const bool transposed = input == 0 ? params.transpose_a : params.transpose_b;
+    return same_axis(call.y.rank() - brought, (from_end == brought) != transposed);
+  }
+  static Index scratch_bytes(const Params& params, const auto& call) {
+    return batch_matmul_scratch_bytes(call.y.type(), call.x[0].shape(), call.x[1].shape(), call.y.shape(),
+                                      params, call.threads);
+  }
+  template <DataType D>
+  static void bind(const Params& params, const Call& call, Emit emit) {
+    bind_batch_matmul<D>(call, params, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -10,15 +44,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <DataType D>
 Result<> batch_matmul(const ConstView<D>& a, const ConstView<D>& b, const View<D>& y,
                       const BatchMatmulParams& params = {}, detail::ContextRef context = {}) {
-  using namespace detail;
-  NNKERN_TRY(check_batch_matmul(a, b, y, params));
-  const AnyConstView x[] = {a, b};
-  const AnyView output = y;
-  const Byte* const inputs[] = {static_cast<const Byte*>(x[0].data()), static_cast<const Byte*>(x[1].data())};
-  return bind_and_run({.y = static_cast<Byte*>(output.data()), .x = inputs}, context, [&](Emit emit) {
-    bind_batch_matmul<D>({.x = x, .y = output, .threads = context.threads()}, params, emit);
-    return Result<>();
-  });
+  return detail::call<detail::BatchMatmulOp, D>(params, {a, b}, y, context);
 }
 
 inline Result<Index> batch_matmul_scratch_size(DataType type, const Shape& a, const Shape& b,
@@ -27,8 +53,7 @@ inline Result<Index> batch_matmul_scratch_size(DataType type, const Shape& a, co
   NNKERN_TRY(check_value_type("batch_matmul", "a", type));
   const Result<Shape> y = batch_matmul_shape(a, b, params);
   NNKERN_TRY(y);
-  return ContextRef::scratch_request(
-      batch_matmul_scratch_bytes(type, a, b, *y, params, std::max(threads, 1)));
+  return entry::scratch_size<BatchMatmulOp>(params, NHWC, type, {a, b}, *y, threads);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

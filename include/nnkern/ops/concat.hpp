@@ -1,9 +1,34 @@
 // concat.
 #pragma once
 
-#include "nnkern/kernels/copy/move.hpp"
-#include "nnkern/kernels/elementwise/convert.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/movement.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/copy/rearrange.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct ConcatOp : MovementDescriptor<ConcatParams> {
+  static constexpr Traits traits(const Params& /*params*/) { return {.name = "concat", .keeps_range = true}; }
+  static Result<Shape> shape(const Params& params, Layout /*layout*/, Views x) {
+    return joined_shape(
+        std::ssize(x), [&](Index i) { return x[to_size(i)].shape(); }, params);
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_concat(call.x, call.y, params);
+  }
+  static AxisSource source(const Params& params, const Call& call, std::size_t /*input*/, int axis) {
+    return same_axis(axis, axis != normal_axis(params.axis, call.y.rank()));
+  }
+  template <DataType>
+  static void bind(const Params& params, const auto& call, Emit emit) {
+    bind_concat(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -17,14 +42,8 @@ inline Result<> concat(const detail::InputList& inputs, const AnyView& y, const 
   for (Index i = 0, end = 0; i < inputs.size(); ++i) {
     const AnyConstView x = inputs[i];
     end += x.shape()[axis];
-    const AnyView part = y.slice(axis, end - x.shape()[axis], end);
-    if (x.quantization() == y.quantization()) {
-      move_view(x, part, context);
-    } else if (y.type() == QSymm16) {
-      rescale<Storage::Quant16, Storage::Quant16>(x, part, context);
-    } else {
-      rescale<Storage::Quant8, Storage::Quant8>(x, part, context);
-    }
+    NNKERN_TRY(entry::run<ConcatOp, any_type>(params, NHWC, {x}, y.slice(axis, end - x.shape()[axis], end),
+                                              context));
   }
   return {};
 }

@@ -1,9 +1,33 @@
 // convert.
 #pragma once
 
-#include "nnkern/core/view.hpp"
-#include "nnkern/kernels/elementwise/convert.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/elementwise.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/elementwise/convert.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// All 8-bit types share their kernels.
+struct ConvertOp : Descriptor<ConvertParams, KernelTypes<Float32, Float16, QSymm16, QSymm8>> {
+  static constexpr Traits traits(const Params& /*params*/) {
+    return {.name = "convert", .in_place = true, .may_idle = true};
+  }
+  static Result<> check(const Params& /*params*/, const Call& call) {
+    return check_convert(call.x[0], call.y);
+  }
+  static AxisSource source(const Params& /*params*/, const Call& /*call*/, std::size_t /*input*/, int axis) {
+    return same_axis(axis);
+  }
+  template <DataType D>
+  static void bind(const Params& /*params*/, const Call& call, Emit emit) {
+    bind_convert<D>(call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -12,20 +36,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <DataType From, DataType To>
 Result<> convert(const ConstView<From>& x, const View<To>& y, const ConvertParams& params = {},
                  detail::ContextRef context = {}) {
-  using namespace detail;
-  NNKERN_TRY(check_convert(x, y, params));
-  constexpr Storage from = storage_of(From);
-  constexpr Storage to = storage_of(To);
-  if constexpr (From == QSymm8 || To == QSymm8) {
-    if (!x.quantization().scales.empty() || !y.quantization().scales.empty()) {
-      const std::array scales{scales_of(x), scales_of(y)};
-      map(y, {&untyped(x), scales.data(), &scales[1]}, per_channel_kernel<from, to>,
-          {StorageParams(y), StorageParams(x)}, context);
-      return {};
-    }
-  }
-  rescale<from, to>(x, y, context);
-  return {};
+  return detail::call<detail::ConvertOp, From>(params, {x}, y, context);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

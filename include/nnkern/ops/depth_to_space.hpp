@@ -1,8 +1,35 @@
 // depth_to_space.
 #pragma once
 
-#include "nnkern/kernels/copy/space_depth.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/blocks.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/copy/space_depth.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct DepthToSpaceOp : MovementDescriptor<DepthToSpaceParams> {
+  static constexpr Traits traits(const Params& /*params*/) {
+    return {.name = "depth_to_space", .keeps_range = true};
+  }
+  static Result<Shape> shape(const Params& params, Layout layout, Views x) {
+    return depth_to_space_shape(layout, x[0].shape(), params);
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_depth_to_space(call.layout, call.x[0], call.y, params);
+  }
+  static AxisSource source(const Params& /*params*/, const Call& /*call*/, std::size_t /*input*/, int axis) {
+    return same_axis(axis, axis == 0);
+  }
+  template <DataType>
+  static void bind(const Params& params, const auto& call, Emit emit) {
+    bind_depth_to_space(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -10,16 +37,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <Layout L>
 Result<> depth_to_space(const AnyConstView& x, const AnyView& y, const DepthToSpaceParams& params,
                         detail::ContextRef context = {}) {
-  using namespace detail;
-  NNKERN_TRY(check_depth_to_space(L, x, y, params));
-  if (y.shape().elements() == 0) return {};
-  const Index side = params.block_size;
-  const Image space(y, L);
-  ConstImage stacked(x, L);
-  const Index cell = stacked.channel_stride * (params.mode == DepthMode::Dcr ? space.channels : 1);
-  if (params.mode == DepthMode::Crd) stacked.channel_stride *= side * side;
-  copy_blocks(space, stacked, {side, 0, side * cell}, {side, 0, cell}, context);
-  return {};
+  return detail::call<detail::DepthToSpaceOp, detail::any_type, L>(params, {x}, y, context);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

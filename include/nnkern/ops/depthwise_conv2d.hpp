@@ -1,37 +1,57 @@
 // depthwise_conv2d.
 #pragma once
 
-#include "nnkern/kernels/conv/depthwise_conv2d.hpp"
 #include "nnkern/ops/prepared.hpp"
+#include "nnkern/spec/weighted.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/conv/depthwise_conv2d.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct DepthwiseConv2dOp : Descriptor<DepthwiseConv2dParams> {
+  static constexpr Traits traits(const Params& /*params*/) {
+    return {.name = "depthwise_conv2d", .required_inputs = 2};
+  }
+  static Result<Shape> shape(const Params& params, Layout layout, Views x) {
+    return depthwise_conv2d_shape(layout, x[0].shape(), x[1].shape(), params);
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_depthwise_conv2d(call.layout, call.x[0], call.x[1], call.x[2], call.y, params);
+  }
+  static AxisSource source(const Params& params, const Call& call, std::size_t input, int axis) {
+    return convolution_source(params, call, input, axis);
+  }
+  static Result<> check_setup(const Params& params, Layout layout, DataType type,
+                              const WeightedSetup& setup) {
+    return check_depthwise_conv2d_setup(layout, type, setup, params);
+  }
+  static Padding padding(const Params& params) { return params.padding; }
+  template <DataType D>
+  static PreparedResult prepare(const Params& params, Layout layout, const WeightedSetup& setup,
+                                ConvAlgorithm algorithm) {
+    return prepare_depthwise_conv2d<D>(layout, setup, params, algorithm);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
 /// A convolution in which output channel `c * multiplier + m` reads input channel c alone.
 template <DataType D, Layout L>
-class DepthwiseConv2d : public detail::PreparedHandle<D> {
- public:
-  [[gnu::noinline]] static Result<DepthwiseConv2d> create(const WeightedSetup& setup,
-                                                          const DepthwiseConv2dParams& params = {},
-                                                          detail::ConvAlgorithm algorithm = {}) {
-    using namespace detail;
-    NNKERN_TRY(check_depthwise_conv2d_setup(L, D, setup, params));
-    PreparedResult prepared = prepare_depthwise_conv2d<D>(L, setup, params, algorithm);
-    NNKERN_TRY(prepared);
-    return DepthwiseConv2d(std::move(*prepared), params.padding);
-  }
-
- private:
-  using detail::PreparedHandle<D>::PreparedHandle;
+class DepthwiseConv2d
+    : public detail::PreparedOperator<DepthwiseConv2d<D, L>, detail::DepthwiseConv2dOp, D, L> {
+  using DepthwiseConv2d::PreparedOperator::PreparedOperator;
 };
 
 /// Prepares a `DepthwiseConv2d` and runs it once, which allocates. `bias` may be `{}`.
 template <Layout L, DataType D>
-[[gnu::noinline]] Result<> depthwise_conv2d(const ConstView<D>& x, const AnyConstView& weights,
-                                            const AnyConstView& bias, const View<D>& y,
-                                            const DepthwiseConv2dParams& params = {},
-                                            detail::ContextRef context = {}) {
-  NNKERN_TRY(detail::check_depthwise_conv2d(L, x, weights, bias, y, params));
-  return detail::prepare_and_run<DepthwiseConv2d<D, L>>(x, weights, bias, y, params, context);
+Result<> depthwise_conv2d(const ConstView<D>& x, const AnyConstView& weights, const AnyConstView& bias,
+                          const View<D>& y, const DepthwiseConv2dParams& params = {},
+                          detail::ContextRef context = {}) {
+  return detail::call<detail::DepthwiseConv2dOp, D, L>(params, {x, weights, bias}, y, context);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

@@ -1,9 +1,32 @@
 // l2_norm.
 #pragma once
 
-#include "nnkern/core/view.hpp"
-#include "nnkern/kernels/reduce/l2_norm.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/norm.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/reduce/l2_norm.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct L2NormOp : Descriptor<L2NormParams> {
+  static constexpr Traits traits(const Params& /*params*/) {
+    return {.name = "l2_norm", .in_place = true, .sums_lines = true};
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_l2_norm(call.x[0], call.y, params);
+  }
+  static AxisSource source(const Params& params, const Call& call, std::size_t /*input*/, int axis) {
+    return same_axis(axis, axis != normal_axis(params.axis, call.y.rank()));
+  }
+  template <DataType D>
+  static void bind(const Params& params, const Call& call, Emit emit) {
+    bind_l2_norm<D>(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -11,14 +34,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <DataType D>
 Result<> l2_norm(const ConstView<D>& x, const View<D>& y, const L2NormParams& params = {},
                  detail::ContextRef context = {}) {
-  using namespace detail;
-  NNKERN_TRY(check_l2_norm(x, y, params));
-  if (y.shape().elements() == 0) return {};
-  LineArguments arguments{StorageParams(y), StorageParams(x)};
-  arguments.k[0] = params.epsilon / (arguments.x.scale * arguments.x.scale);
-  run_lines({x, 1U << normal_axis(params.axis, x.rank()), y}, l2_norm_lines<storage_of(D)>, arguments,
-            context, 10);
-  return {};
+  return detail::call<detail::L2NormOp, D>(params, {x}, y, context);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

@@ -1,9 +1,35 @@
 // layer_norm.
 #pragma once
 
-#include "nnkern/core/view.hpp"
-#include "nnkern/kernels/reduce/layer_norm.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/norm.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/reduce/layer_norm.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct LayerNormOp : Descriptor<LayerNormParams> {
+  static constexpr Traits traits(const Params& /*params*/) {
+    return {.name = "layer_norm", .required_inputs = 1, .in_place = true, .sums_lines = true};
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_layer_norm(call.x[0], call.x[1], call.x[2], call.y, params);
+  }
+  static AxisSource source(const Params& params, const Call& call, std::size_t input, int axis) {
+    return same_axis(axis, input == 0 && axis < normal_axis(params.axis, call.y.rank()));
+  }
+  static Index scratch_bytes(const Params& params, const auto& call) {
+    return layer_norm_scratch_bytes(params, call);
+  }
+  template <DataType D>
+  static void bind(const Params& params, const Call& call, Emit emit) {
+    bind_layer_norm<D>(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -12,29 +38,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <DataType D>
 Result<> layer_norm(const ConstView<D>& x, const AnyConstView& gamma, const AnyConstView& beta,
                     const View<D>& y, const LayerNormParams& params = {}, detail::ContextRef context = {}) {
-  using namespace detail;
-  NNKERN_TRY(check_layer_norm(x, gamma, beta, y, params));
-  if (y.shape().elements() == 0) return {};
-  constexpr Storage s = storage_of(D);
-  const Lines lines(x, ~0U << normal_axis(params.axis, x.rank()), y);
-  LineArguments arguments{StorageParams(y), StorageParams(x)};
-  arguments.k[0] = params.epsilon / (arguments.x.scale * arguments.x.scale);
-  if (gamma.present() || beta.present()) {
-    const Result<Byte*> scratch = context.scratch(layer_norm_bytes(lines.length));
-    NNKERN_TRY(scratch);
-    for (Index i = 0; i < 2; ++i) {
-      const AnyConstView& given = i == 0 ? gamma : beta;
-      float* const start = reinterpret_cast<float*>(*scratch) + i * (lines.length + block);
-      std::fill_n(start, given.present() ? block : block + lines.length, i == 0 ? 1.0F : 0.0F);
-      const AnyView floats(Float32, start + block, axes_from(x.shape(), params.axis));
-      if (given.present())
-        given.type() == Float32 ? copy_view(given, floats, context)
-                                : rescale<s, Storage::Float>(given, floats, context);
-      arguments.data[to_size(i)] = start + block;
-    }
-  }
-  run_lines(lines, layer_norm_lines<s>, arguments, context, 16);
-  return {};
+  return detail::call<detail::LayerNormOp, D>(params, {x, gamma, beta}, y, context);
 }
 
 template <DataType D>
@@ -45,14 +49,12 @@ Result<> layer_norm(const ConstView<D>& x, const View<D>& y, const LayerNormPara
 
 /// With gamma or beta. Without them it needs none.
 inline Result<Index> layer_norm_scratch_size(DataType type, const Shape& x,
-                                             const LayerNormParams& params = {}, int /*threads*/ = 1) {
+                                             const LayerNormParams& params = {}, int threads = 1) {
   using namespace detail;
   NNKERN_TRY(check_value_type("layer_norm", "x", type));
   NNKERN_TRY(check_extents("layer_norm", "x", x));
   NNKERN_TRY(check_axis("layer_norm", params.axis, x.size()));
-  return x.elements() == 0
-             ? 0
-             : ContextRef::scratch_request(layer_norm_bytes(axes_from(x, params.axis).elements()));
+  return entry::scratch_size<LayerNormOp>(params, NHWC, type, {x}, x, threads);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

@@ -1,9 +1,34 @@
 // lrn.
 #pragma once
 
-#include "nnkern/core/view.hpp"
-#include "nnkern/kernels/spatial/lrn.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/norm.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/spatial/lrn.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct LrnOp : Descriptor<LrnParams> {
+  static constexpr Traits traits(const Params& /*params*/) { return {.name = "lrn"}; }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_lrn(call.layout, call.x[0], call.y, params);
+  }
+  static AxisSource source(const Params& params, const Call& call, std::size_t /*input*/, int axis) {
+    return same_axis(axis, params.mode == LrnMode::Within ? !is_spatial(call.layout, axis)
+                                                          : axis != channel_axis(call.layout));
+  }
+  static Index scratch_bytes(const Params& params, const auto& call) {
+    return lrn_scratch_bytes(params, call);
+  }
+  template <DataType D>
+  static void bind(const Params& params, const Call& call, Emit emit) {
+    bind_lrn<D>(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -12,29 +37,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <Layout L, DataType D>
 Result<> lrn(const ConstView<D>& x, const View<D>& y, const LrnParams& params = {},
              detail::ContextRef context = {}) {
-  using namespace detail;
-  NNKERN_TRY(check_lrn(L, x, y, params));
-  if (y.shape().elements() == 0) return {};
-  constexpr Storage s = storage_of(D);
-  const bool usual =
-      params.beta == 0.75F && params.k >= FLT_MIN && params.alpha >= 0 && params.size <= lrn_piece;
-  LrnJob job{{L, image_extents(L, x.shape()), params, context.threads()},
-             size_of(s),
-             decode_rows<s>,
-             usual ? lrn_rows<s, true> : lrn_rows<s, false>,
-             StorageParams(x),
-             StorageParams(y)};
-  const Result<Byte*> scratch = context.scratch(job.box.bytes());
-  NNKERN_TRY(scratch);
-  job.constants = {.taps = 2 * job.box.middle_reach + 1,
-                   .tap_stride = job.box.inner * 4,
-                   .squared = job.box.within,
-                   .alpha = static_cast<float>(params.alpha * job.input.scale * job.input.scale),
-                   .beta = params.beta,
-                   .k = params.k,
-                   .ratio = factor(job.input.scale / job.output.scale)};
-  run_lrn(job, L, {AnyConstView(x), L}, {AnyView(y), L}, *scratch, context);
-  return {};
+  return detail::call<detail::LrnOp, D, L>(params, {x}, y, context);
 }
 
 template <Layout L>
@@ -43,9 +46,7 @@ Result<Index> lrn_scratch_size(DataType type, const Shape& x, const LrnParams& p
   NNKERN_TRY(check_value_type("lrn", "x", type));
   NNKERN_TRY(check_image("lrn", "x", L, x));
   NNKERN_TRY(check_bounded("lrn", "size", params.size));
-  return x.elements() == 0 ? 0
-                           : ContextRef::scratch_request(
-                                 LrnBox(L, image_extents(L, x), params, std::max(threads, 1)).bytes());
+  return entry::scratch_size<LrnOp>(params, L, type, {x}, x, threads);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

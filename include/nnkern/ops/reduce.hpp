@@ -1,9 +1,38 @@
 // reduce.
 #pragma once
 
-#include "nnkern/core/view.hpp"
-#include "nnkern/kernels/reduce/reduce.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/reduce.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/reduce/reduce.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct ReduceOp : Descriptor<ReduceParams> {
+  static constexpr Traits traits(const Params& params) {
+    const bool sums = params.function == ReduceFunction::Sum;
+    return {.name = "reduce",
+            .keeps_range = !sums,
+            .sums_lines = sums || params.function == ReduceFunction::Mean};
+  }
+  static Result<Shape> shape(const Params& params, Layout /*layout*/, Views x) {
+    return reduce_shape(x[0].shape(), params);
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_reduce(call.x[0], call.y, params);
+  }
+  static AxisSource source(const Params& params, const Call& call, std::size_t /*input*/, int axis) {
+    return {kept_axis(reduced_axes(params, call.x[0].rank()), params.keep_dims, axis)};
+  }
+  template <DataType D>
+  static void bind(const Params& params, const Call& call, Emit emit) {
+    bind_reduce<D>(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -11,19 +40,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <DataType D>
 Result<> reduce(const ConstView<D>& x, const View<D>& y, const ReduceParams& params = {},
                 detail::ContextRef context = {}) {
-  using namespace detail;
-  NNKERN_TRY(check_reduce(x, y, params));
-  if (y.shape().elements() == 0) return {};
-  constexpr Storage s = storage_of(D);
-  const Lines lines = reduced_lines(x, reduced_axes(params, x.rank()), y);
-  LineArguments arguments{StorageParams(y), StorageParams(x)};
-  arguments.k[0] = arguments.x.scale / arguments.y.scale;
-  if (params.function == ReduceFunction::Mean) arguments.k[0] /= static_cast<double>(lines.length);
-  const auto run = params.function == ReduceFunction::Max   ? reduce_lines<s, Reduction::Max>
-                   : params.function == ReduceFunction::Min ? reduce_lines<s, Reduction::Min>
-                                                            : reduce_lines<s, Reduction::Sum>;
-  run(lines, arguments, context);
-  return {};
+  return detail::call<detail::ReduceOp, D>(params, {x}, y, context);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

@@ -1,9 +1,38 @@
 // resize.
 #pragma once
 
-#include "nnkern/core/view.hpp"
-#include "nnkern/kernels/spatial/resize.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/resize.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/spatial/resize.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct ResizeOp : Descriptor<ResizeParams> {
+  static constexpr Traits traits(const Params& /*params*/) {
+    return {.name = "resize", .keeps_range = true, .may_idle = true};
+  }
+  static Result<Shape> shape(const Params& params, Layout layout, Views x) {
+    return resize_shape(layout, x[0].shape(), params);
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_resize(call.layout, call.x[0], call.y, params);
+  }
+  static AxisSource source(const Params& /*params*/, const Call& call, std::size_t /*input*/, int axis) {
+    return same_axis(axis, !is_spatial(call.layout, axis));
+  }
+  static Index scratch_bytes(const Params& /*params*/, const auto& call) {
+    return resize_scratch_bytes(call);
+  }
+  template <DataType D>
+  static void bind(const Params& params, const Call& call, Emit emit) {
+    bind_resize<D>(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -11,13 +40,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <Layout L, DataType D>
 Result<> resize(const ConstView<D>& x, const View<D>& y, const ResizeParams& params,
                 detail::ContextRef context = {}) {
-  using namespace detail;
-  constexpr Storage s = storage_of(D);
-  const bool blends = params.method == ResizeMethod::Bilinear;
-  ResizeKernel of_pixels = nullptr;
-  if constexpr (!in_steps(s)) of_pixels = blends ? blend_pixels<s> : nullptr;
-  return run_resize(blends ? Resizer<s, true>::run : Resizer<s, false>::run, of_pixels, L, x, y, params,
-                    context);
+  return detail::call<detail::ResizeOp, D, L>(params, {x}, y, context);
 }
 
 template <Layout L>
@@ -27,8 +50,7 @@ Result<Index> resize_scratch_size(DataType type, const Shape& x, const ResizePar
   NNKERN_TRY(check_value_type("resize", "x", type));
   const Result<Shape> y = nnkern::resize_shape<L>(x, params);
   NNKERN_TRY(y);
-  if (y->elements() == 0) return Index{0};
-  return ContextRef::scratch_request(resize_workers(*y, std::max(threads, 1)) * Index{sizeof(ResizeScratch)});
+  return entry::scratch_size<ResizeOp>(params, L, type, {x}, *y, threads);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

@@ -1,9 +1,35 @@
 // softmax and log_softmax.
 #pragma once
 
-#include "nnkern/core/view.hpp"
-#include "nnkern/kernels/reduce/softmax.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/softmax.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/reduce/softmax.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+template <bool Log>
+struct SoftmaxOp : Descriptor<SoftmaxParams> {
+  static constexpr const char* name = Log ? "log_softmax" : "softmax";
+
+  static constexpr Traits traits(const Params& /*params*/) {
+    return {.name = name, .in_place = true, .sums_lines = true};
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_softmax(name, call.x[0], call.y, params);
+  }
+  static AxisSource source(const Params& params, const Call& call, std::size_t /*input*/, int axis) {
+    return same_axis(axis, axis != normal_axis(params.axis, call.y.rank()));
+  }
+  template <DataType D>
+  static void bind(const Params& params, const Call& call, Emit emit) {
+    bind_softmax<D, Log>(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -11,16 +37,14 @@ namespace nnkern::inline NNKERN_ISA {
 template <DataType D>
 Result<> softmax(const ConstView<D>& x, const View<D>& y, const SoftmaxParams& params = {},
                  detail::ContextRef context = {}) {
-  return detail::run_softmax("softmax", detail::softmax_lines<detail::storage_of(D), false>, x, y, params,
-                             context);
+  return detail::call<detail::SoftmaxOp<false>, D>(params, {x}, y, context);
 }
 
 /// `t - log(sum of exp(t))`, likewise.
 template <DataType D>
 Result<> log_softmax(const ConstView<D>& x, const View<D>& y, const SoftmaxParams& params = {},
                      detail::ContextRef context = {}) {
-  return detail::run_softmax("log_softmax", detail::softmax_lines<detail::storage_of(D), true>, x, y, params,
-                             context);
+  return detail::call<detail::SoftmaxOp<true>, D>(params, {x}, y, context);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

@@ -1,8 +1,35 @@
 // space_to_batch.
 #pragma once
 
-#include "nnkern/kernels/copy/space_depth.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/blocks.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/copy/space_depth.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct SpaceToBatchOp : MovementDescriptor<SpaceToBatchParams> {
+  static constexpr Traits traits(const Params& /*params*/) {
+    return {.name = "space_to_batch", .keeps_range = true};
+  }
+  static Result<Shape> shape(const Params& params, Layout layout, Views x) {
+    return space_to_batch_shape(layout, x[0].shape(), params);
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_space_to_batch(call.layout, call.x[0], call.y, params);
+  }
+  static AxisSource source(const Params& /*params*/, const Call& call, std::size_t /*input*/, int axis) {
+    return same_axis(axis, axis == channel_axis(call.layout));
+  }
+  template <DataType>
+  static void bind(const Params& params, const auto& call, Emit emit) {
+    bind_space_to_batch(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -10,24 +37,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <Layout L>
 Result<> space_to_batch(const AnyConstView& x, const AnyView& y, const SpaceToBatchParams& params,
                         detail::ContextRef context = {}) {
-  using namespace detail;
-  NNKERN_TRY(check_space_to_batch(L, x, y, params));
-  if (y.shape().elements() == 0) return {};
-  const Padding& padding = params.padding;
-  const Size2d& side = params.block;
-  // The blocks that hold padding are cleared whole, and then partly overwritten.
-  const AnyView pixels = as_nhwc(y, L);
-  const auto clear = [&](int axis, Index before, Index after) {
-    move_value(0, pixels.slice(axis, 0, before), context);
-    move_value(0, pixels.slice(axis, pixels.shape()[axis] - after, pixels.shape()[axis]), context);
-  };
-  clear(1, ceil_div(padding.top, side.height), ceil_div(padding.bottom, side.height));
-  clear(2, ceil_div(padding.left, side.width), ceil_div(padding.right, side.width));
-  const Image stacked(y, L);
-  const Index cell = x.shape()[0] * stacked.batch_stride;
-  copy_blocks(ConstImage(x, L), stacked, {side.height, padding.top, side.width * cell},
-              {side.width, padding.left, cell}, context);
-  return {};
+  return detail::call<detail::SpaceToBatchOp, detail::any_type, L>(params, {x}, y, context);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

@@ -1,8 +1,35 @@
 // space_to_depth.
 #pragma once
 
-#include "nnkern/kernels/copy/space_depth.hpp"
+#include "nnkern/ops/entry.hpp"
 #include "nnkern/spec/blocks.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/copy/space_depth.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct SpaceToDepthOp : MovementDescriptor<SpaceToDepthParams> {
+  static constexpr Traits traits(const Params& /*params*/) {
+    return {.name = "space_to_depth", .keeps_range = true};
+  }
+  static Result<Shape> shape(const Params& params, Layout layout, Views x) {
+    return space_to_depth_shape(layout, x[0].shape(), params);
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_space_to_depth(call.layout, call.x[0], call.y, params);
+  }
+  static AxisSource source(const Params& /*params*/, const Call& /*call*/, std::size_t /*input*/, int axis) {
+    return same_axis(axis, axis == 0);
+  }
+  template <DataType>
+  static void bind(const Params& params, const auto& call, Emit emit) {
+    bind_space_to_depth(params, call, emit);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
@@ -10,15 +37,7 @@ namespace nnkern::inline NNKERN_ISA {
 template <Layout L>
 Result<> space_to_depth(const AnyConstView& x, const AnyView& y, const SpaceToDepthParams& params,
                         detail::ContextRef context = {}) {
-  using namespace detail;
-  NNKERN_TRY(check_space_to_depth(L, x, y, params));
-  if (y.shape().elements() == 0) return {};
-  const Index side = params.block_size;
-  const ConstImage space(x, L);
-  const Image stacked(y, L);
-  const Index cell = stacked.channel_stride * space.channels;
-  copy_blocks(space, stacked, {side, 0, side * cell}, {side, 0, cell}, context);
-  return {};
+  return detail::call<detail::SpaceToDepthOp, detail::any_type, L>(params, {x}, y, context);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

@@ -1,36 +1,57 @@
 // transpose_conv2d.
 #pragma once
 
-#include "nnkern/kernels/conv/transposed.hpp"
 #include "nnkern/ops/prepared.hpp"
+#include "nnkern/spec/weighted.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/kernels/conv/transposed.hpp"
+#endif
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct TransposeConv2dOp : Descriptor<TransposeConv2dParams> {
+  static constexpr Traits traits(const Params& /*params*/) {
+    return {.name = "transpose_conv2d", .required_inputs = 2};
+  }
+  static Result<Shape> shape(const Params& params, Layout layout, Views x) {
+    return transpose_conv2d_shape(layout, x[0].shape(), x[1].shape(), params);
+  }
+  static Result<> check(const Params& params, const Call& call) {
+    return check_transpose_conv2d(call.layout, call.x[0], call.x[1], call.x[2], call.y, params);
+  }
+  static AxisSource source(const Params& /*params*/, const Call& /*call*/, std::size_t input, int axis) {
+    return same_axis(axis, input == 0 && axis == 0);
+  }
+  static Result<> check_setup(const Params& params, Layout layout, DataType type,
+                              const WeightedSetup& setup) {
+    return check_transpose_conv2d_setup(layout, type, setup, params);
+  }
+  static Padding padding(const Params& params) { return params.padding; }
+  template <DataType D>
+  static PreparedResult prepare(const Params& params, Layout layout, const WeightedSetup& setup,
+                                ConvAlgorithm /*algorithm*/) {
+    return prepare_transpose_conv2d<D>(layout, setup, params);
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
 
 namespace nnkern::inline NNKERN_ISA {
 
 /// Input row h adds into output row `h*stride + kh*dilation - top`, and likewise the columns.
 template <DataType D, Layout L>
-class TransposeConv2d : public detail::PreparedHandle<D> {
- public:
-  static Result<TransposeConv2d> create(const WeightedSetup& setup,
-                                        const TransposeConv2dParams& params = {}) {
-    using namespace detail;
-    NNKERN_TRY(check_transpose_conv2d_setup(L, D, setup, params));
-    PreparedResult prepared = prepare_transpose_conv2d<D>(L, setup, params);
-    NNKERN_TRY(prepared);
-    return TransposeConv2d(std::move(*prepared), params.padding);
-  }
-
- private:
-  using detail::PreparedHandle<D>::PreparedHandle;
+class TransposeConv2d
+    : public detail::PreparedOperator<TransposeConv2d<D, L>, detail::TransposeConv2dOp, D, L> {
+  using TransposeConv2d::PreparedOperator::PreparedOperator;
 };
 
 /// Prepares a `TransposeConv2d` and runs it once, which allocates. `bias` may be `{}`.
 template <Layout L, DataType D>
-[[gnu::noinline]] Result<> transpose_conv2d(const ConstView<D>& x, const AnyConstView& weights,
-                                            const AnyConstView& bias, const View<D>& y,
-                                            const TransposeConv2dParams& params = {},
-                                            detail::ContextRef context = {}) {
-  NNKERN_TRY(detail::check_transpose_conv2d(L, x, weights, bias, y, params));
-  return detail::prepare_and_run<TransposeConv2d<D, L>>(x, weights, bias, y, params, context);
+Result<> transpose_conv2d(const ConstView<D>& x, const AnyConstView& weights, const AnyConstView& bias,
+                          const View<D>& y, const TransposeConv2dParams& params = {},
+                          detail::ContextRef context = {}) {
+  return detail::call<detail::TransposeConv2dOp, D, L>(params, {x, weights, bias}, y, context);
 }
 
 }  // namespace nnkern::inline NNKERN_ISA

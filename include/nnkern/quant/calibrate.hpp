@@ -8,7 +8,11 @@ namespace nnkern {
 /// The finest quantisation of `type` that spans `lowest` to `highest` and holds 0 exactly. QSymm8 and QSymm16
 /// get zero point 0, and a type that is not quantised gets the default. Bounds that are crossed or not finite
 /// give a NaN scale, which every operator refuses.
-inline Quantization choose_quantization(DataType type, float lowest, float highest) {
+Quantization choose_quantization(DataType type, float lowest, float highest);
+
+#if NNKERN_HAS_DEFINITIONS
+
+NNKERN_DEFINITION Quantization choose_quantization(DataType type, float lowest, float highest) {
   if (!is_quantized(type)) return {};
   if (!std::isfinite(lowest) || !std::isfinite(highest) || lowest > highest) {
     return {.scale = std::numeric_limits<float>::quiet_NaN()};
@@ -23,5 +27,7 @@ inline Quantization choose_quantization(DataType type, float lowest, float highe
   if (symmetric) return {.scale = scale};
   return {.scale = scale, .zero_point = detail::quantize_to(type, below, scale, detail::lowest_stored(type))};
 }
+
+#endif
 
 }  // namespace nnkern

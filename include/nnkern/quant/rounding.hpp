@@ -10,29 +10,39 @@ namespace nnkern {
 namespace detail {
 
 /// The stored value of `real` in a quantised type.
-inline std::int32_t quantize_to(DataType type, double real, float scale, std::int32_t zero_point) {
+std::int32_t quantize_to(DataType type, double real, float scale, std::int32_t zero_point);
+
+/// The nearest Int32 or Int64, with ties to even, saturating. NaN gives 0.
+std::int64_t round_to_integer(DataType type, double real);
+
+Half round_to_half(double real);
+
+#if NNKERN_HAS_DEFINITIONS
+
+NNKERN_DEFINITION std::int32_t quantize_to(DataType type, double real, float scale, std::int32_t zero_point) {
   const double steps = std::nearbyint(real / static_cast<double>(scale));
   if (std::isnan(steps)) return zero_point;
   return static_cast<std::int32_t>(
       std::clamp<double>(steps + zero_point, lowest_stored(type), highest_stored(type)));
 }
 
-/// Nearest with ties to even, saturating. NaN gives 0.
-template <std::signed_integral I>
-I round_to_integer(double real) {
-  constexpr double limit = -static_cast<double>(std::numeric_limits<I>::min());
+NNKERN_DEFINITION std::int64_t round_to_integer(DataType type, double real) {
+  const double limit = type == Int32 ? 0x1p31 : 0x1p63;
   const double rounded = std::nearbyint(real);
   if (std::isnan(rounded)) return 0;
-  return rounded >= limit ? std::numeric_limits<I>::max() : static_cast<I>(std::max(rounded, -limit));
+  if (rounded >= limit) return type == Int32 ? INT32_MAX : INT64_MAX;
+  return static_cast<std::int64_t>(std::max(rounded, -limit));
 }
 
 /// Going through the nearest float would round twice. Rounding to odd on the way keeps the side of a tie.
-inline Half round_to_half(double real) {
+NNKERN_DEFINITION Half round_to_half(double real) {
   const auto nearest = static_cast<float>(real);
   if (!std::isfinite(nearest) || static_cast<double>(nearest) == real) return Half(nearest);
   const std::uint32_t overshot = std::abs(static_cast<double>(nearest)) > std::abs(real) ? 1 : 0;
   return Half(std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - overshot) | 1U));
 }
+
+#endif
 
 }  // namespace detail
 
@@ -49,7 +59,7 @@ Element<D> quantize(double real, const Quantization& quantization = {}) {
   } else if constexpr (D == Boolean) {
     return real > 0.5 ? 1 : 0;
   } else {
-    return detail::round_to_integer<Element<D>>(real);
+    return static_cast<Element<D>>(detail::round_to_integer(D, real));
   }
 }
 

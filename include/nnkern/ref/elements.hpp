@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "nnkern/core/context.hpp"
+#include "nnkern/core/strict_math.hpp"
 #include "nnkern/core/view.hpp"
 #include "nnkern/quant/rounding.hpp"
 #include "nnkern/spec/image.hpp"

@@ -38,6 +38,12 @@ struct ActivationParams {
 
 namespace detail {
 
+/// In the order of `Activation`.
+inline constexpr std::array activation_names{"relu",   "bounded_relu", "leaky_relu", "elu",        "abs",
+                                             "square", "sqrt",         "gelu",       "gelu_tanh",  "sigmoid",
+                                             "tanh",   "linear",       "soft_relu",  "hard_swish", "silu",
+                                             "neg",    "exp",          "log",        "rsqrt"};
+
 constexpr float activation_a(const ActivationParams& params) {
   if (params.function == Activation::BoundedRelu) return params.a.value_or(6.0F);
   return params.a.value_or(params.function == Activation::LeakyRelu ? 0.01F : 1.0F);
@@ -49,7 +55,8 @@ constexpr float activation_b(const ActivationParams& params) {
 
 inline Result<> check_activation(const AnyConstView& x, const AnyView& y, const ActivationParams& params) {
   const char* op = "activation";
-  NNKERN_TRY(check_choice(op, "function", params.function, Activation::Rsqrt));
+  NNKERN_TRY(
+      check_choice(op, "function", params.function, static_cast<Activation>(activation_names.size() - 1)));
   if (params.function == Activation::BoundedRelu && !(activation_b(params) <= activation_a(params))) {
     return invalid(op, ": bounded_relu needs b <= a, got b = ", activation_b(params),
                    " and a = ", activation_a(params));

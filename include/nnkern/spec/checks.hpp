@@ -51,9 +51,8 @@ inline Result<Shape> result_shape(const char* op, const Shape& y, const char* na
   return y;
 }
 
-constexpr bool is_usable_scale(float scale) {
-  return scale > 0 && scale <= std::numeric_limits<float>::max();
-}
+/// Finite and above 0. It tests the bits, which no compiler flag of the caller's can change.
+constexpr bool is_usable_scale(float scale) { return std::bit_cast<std::uint32_t>(scale) - 1 < 0x7F7FFFFFU; }
 
 /// Everything but the number and axis of per-channel scales, which depend on a shape.
 inline Result<> check_quantization(const char* op, const char* name, DataType type, const Quantization& q) {

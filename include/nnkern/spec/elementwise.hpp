@@ -22,6 +22,11 @@ struct ConvertParams {};
 
 namespace detail {
 
+/// The functions of two values that have `ArithmeticParams`, and the names of their operators.
+enum class Arithmetic : std::uint8_t { Add, Sub, Mul, Div, Maximum, Minimum, SquaredDifference };
+inline constexpr std::array arithmetic_names{
+    "add", "sub", "mul", "div", "maximum", "minimum", "squared_difference"};
+
 /// Broadcasts all but the last `kept` axes of two checked shapes, and leaves the kept ones to the caller.
 inline Result<Shape> broadcast_axes(const char* op, const char* a_name, const Shape& a, const char* b_name,
                                     const Shape& b, int kept = 0) {
@@ -36,6 +41,13 @@ inline Result<Shape> broadcast_axes(const char* op, const char* a_name, const Sh
     y[y.size() - back] = in_a == 1 ? in_b : in_a;
   }
   return y;
+}
+
+/// The output's shape, for two checked inputs.
+inline Result<Shape> broadcast_inputs(const char* op, const Shape& a, const Shape& b) {
+  const Result<Shape> y = broadcast_axes(op, "a", a, "b", b);
+  NNKERN_TRY(y);
+  return result_shape(op, *y, "a", a);
 }
 
 inline Result<> check_broadcast_call(const char* op, const char* a_name, const AnyConstView& a,
@@ -88,9 +100,7 @@ inline Result<Shape> broadcast_shape(const Shape& a, const Shape& b) {
   const char* op = "broadcast_shape";
   NNKERN_TRY(detail::check_extents(op, "a", a));
   NNKERN_TRY(detail::check_extents(op, "b", b));
-  const Result<Shape> y = detail::broadcast_axes(op, "a", a, "b", b);
-  NNKERN_TRY(y);
-  return detail::result_shape(op, *y, "a", a);
+  return detail::broadcast_inputs(op, a, b);
 }
 
 }  // namespace nnkern

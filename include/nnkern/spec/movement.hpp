@@ -52,6 +52,14 @@ struct PadParams {
 
 namespace detail {
 
+/// One output of a split: `size` indices from `begin` on, of an axis whose sizes add up to `extent`.
+struct SplitPart {
+  int axis = 0;  ///< counted from the front
+  Index begin = 0;
+  Index size = 0;
+  Index extent = 0;
+};
+
 /// The indices that a strided slice takes from one axis.
 struct SlicedAxis {
   Index first = 0;

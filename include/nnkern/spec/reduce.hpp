@@ -27,6 +27,12 @@ constexpr unsigned reduced_axes(const ReduceParams& params, int rank) {
   return mask;
 }
 
+/// The axis of the output that an axis of x becomes, or -1 if it is one of those in the mask `reduced`.
+constexpr int kept_axis(unsigned reduced, bool keep_dims, int axis) {
+  if (((reduced >> axis) & 1U) != 0) return -1;
+  return keep_dims ? axis : axis - std::popcount(reduced & ((1U << axis) - 1));
+}
+
 inline Result<Shape> reduced_shape(const char* op, const Shape& x, const ReduceParams& params) {
   NNKERN_TRY(check_extents(op, "x", x));
   if (params.axes.rank() > max_rank) NNKERN_TRY(check_entries(op, "axes", params.axes, x.size()));

@@ -6,12 +6,14 @@
 // Quantised ones are left alone, as the rounding between their layers is part of their result.
 #pragma once
 
-#include "nnkern/graph/layers_norm.hpp"
+#include "nnkern/graph/network.hpp"
+#include "nnkern/quant/rounding.hpp"
 #include "nnkern/spec/activation.hpp"
 #include "nnkern/spec/elementwise.hpp"
+#include "nnkern/spec/norm.hpp"
 #include "nnkern/spec/reduce.hpp"
 
-namespace nnkern::detail::inline NNKERN_ISA::graph {
+namespace nnkern::detail::graph {
 
 /// Each test notes what it finds, and a match overwrites whatever failed ones have left.
 struct NormMatch {
@@ -25,8 +27,8 @@ struct NormMatch {
   /// `x * s + (beta - m * s)`, whatever the clamp of the last addition.
   bool scaled_and_shifted(Id id) {
     const Node& sum = network.nodes[id];
-    return sum.is(Op::Add) && either_order(sum, [&](Id scaled, Id shift) {
-             return commuting(scaled, Op::Mul, [&](Id data, Id s) {
+    return sum.is("add") && either_order(sum, [&](Id scaled, Id shift) {
+             return commuting(scaled, "mul", [&](Id data, Id s) {
                x = data;
                return is_scale(s) && is_shift(shift, s);
              });
@@ -36,15 +38,15 @@ struct NormMatch {
   /// `(x - m) * rsqrt(v)` or `(x - m) / sqrt(v)`.
   bool standardised(Id id) {
     gamma = beta = absent;
-    const Node* quotient = unclamped(id, Op::Div);
+    const Node* quotient = unclamped(id, "div");
     if (quotient != nullptr)
       return is_centred(quotient->inputs[0]) && is_root(quotient->inputs[1], Activation::Sqrt);
-    return commuting(id, Op::Mul, [&](Id a, Id b) { return is_centred(a) && is_root(b, Activation::Rsqrt); });
+    return commuting(id, "mul", [&](Id a, Id b) { return is_centred(a) && is_root(b, Activation::Rsqrt); });
   }
 
-  const Node* unclamped(Id id, Op kind) const {
+  const Node* unclamped(Id id, std::string_view op) const {
     const Node& node = network.nodes[id];
-    return node.is(kind) && node.layer.get<ArithmeticParams>().clamp == Clamp{} ? &node : nullptr;
+    return node.is(op) && node.layer.params<ArithmeticParams>().clamp == Clamp{} ? &node : nullptr;
   }
 
   template <class Test>
@@ -53,16 +55,16 @@ struct NormMatch {
   }
 
   template <class Test>
-  bool commuting(Id id, Op kind, const Test& test) const {
-    const Node* node = unclamped(id, kind);
+  bool commuting(Id id, std::string_view op, const Test& test) const {
+    const Node* node = unclamped(id, op);
     return node != nullptr && either_order(*node, test);
   }
 
   /// What `id` is the mean of, over height and width, or `absent`.
   Id averaged(Id id) const {
     const Node& node = network.nodes[id];
-    if (!node.is(Op::Reduce) || node.info.shape.size() != 4) return absent;
-    const auto& params = node.layer.get<ReduceParams>();
+    if (!node.is("reduce") || node.info.shape.size() != 4) return absent;
+    const auto& params = node.layer.params<ReduceParams>();
     const unsigned image = layout == NHWC ? 0b0110U : 0b1100U;
     const bool matches =
         params.function == ReduceFunction::Mean && params.keep_dims && reduced_axes(params, 4) == image;
@@ -70,7 +72,7 @@ struct NormMatch {
   }
 
   bool is_centred(Id id) {
-    const Node* difference = unclamped(id, Op::Sub);
+    const Node* difference = unclamped(id, "sub");
     if (difference == nullptr) return false;
     x = difference->inputs[0];
     return averaged(difference->inputs[1]) == x;
@@ -78,30 +80,30 @@ struct NormMatch {
 
   bool is_root(Id id, Activation function) {
     const Node& root = network.nodes[id];
-    if (!root.is(Op::Activation) || root.layer.get<ActivationParams>().function != function) return false;
-    return commuting(root.inputs[0], Op::Add, [&](Id variance, Id constant) {
+    if (!root.is("activation") || root.layer.params<ActivationParams>().function != function) return false;
+    return commuting(root.inputs[0], "add", [&](Id variance, Id constant) {
       const Node& added = network.nodes[constant];
       const Id squares = averaged(variance);
-      if (squares == absent || !added.is(Op::Constant) || added.info.shape.elements() != 1) return false;
+      if (squares == absent || !added.is("constant") || added.info.shape.elements() != 1) return false;
       epsilon = static_cast<float>(load_real(added.info.type, added.data, 1, 0));
-      return epsilon >= 0 && commuting(squares, Op::SquaredDifference,
-                                       [&](Id a, Id m) { return a == x && averaged(m) == x; });
+      return epsilon >= 0 &&
+             commuting(squares, "squared_difference", [&](Id a, Id m) { return a == x && averaged(m) == x; });
     });
   }
 
   bool is_scale(Id id) {
     gamma = absent;
-    return is_root(id, Activation::Rsqrt) || commuting(id, Op::Mul, [&](Id root, Id factor) {
+    return is_root(id, Activation::Rsqrt) || commuting(id, "mul", [&](Id root, Id factor) {
              gamma = factor;
              return is_root(root, Activation::Rsqrt) && per_channel(factor);
            });
   }
 
   bool is_shift(Id id, Id s) {
-    const Node* difference = unclamped(id, Op::Sub);
+    const Node* difference = unclamped(id, "sub");
     if (difference == nullptr) return false;
     beta = difference->inputs[0];
-    return per_channel(beta) && commuting(difference->inputs[1], Op::Mul,
+    return per_channel(beta) && commuting(difference->inputs[1], "mul",
                                           [&](Id m, Id factor) { return factor == s && averaged(m) == x; });
   }
 
@@ -113,18 +115,17 @@ struct NormMatch {
   }
 };
 
-template <Layout L>
-void find_instance_norms_in(Network& network) {
+inline void find_instance_norms_in(Network& network, Layout layout, const Operator& instance_norm) {
   for (Id id = 0; id < network.nodes.size(); ++id) {
     Node& node = network.nodes[id];
-    NormMatch match{.network = network, .layout = L};
+    NormMatch match{.network = network, .layout = layout};
     if (!network.live(id) || !is_float(node.info.type) ||
         !(match.scaled_and_shifted(id) || match.standardised(id)) ||
         node.info.shape != network.nodes[match.x].info.shape) {
       continue;
     }
-    Layer norm = instance_norm_layer<L>({.epsilon = match.epsilon});
-    if (node.layer.get<ArithmeticParams>().clamp == Clamp{}) {
+    Layer norm({instance_norm, InstanceNormParams{.epsilon = match.epsilon}, layout});
+    if (node.layer.params<ArithmeticParams>().clamp == Clamp{}) {
       node.layer = std::move(norm);
       node.inputs = {match.x, match.gamma, match.beta};
       continue;
@@ -133,17 +134,22 @@ void find_instance_norms_in(Network& network) {
     // place of its later operand, which comes after x and gamma.
     const Id later = std::max(node.inputs[0], node.inputs[1]);
     if (network.uses[later] != 1) continue;
-    network.nodes[later] = {std::move(norm), node.name, {match.x, match.gamma, absent}, node.info};
+    network.nodes[later] = {.layer = std::move(norm),
+                            .name = node.name,
+                            .inputs = {match.x, match.gamma, absent},
+                            .info = node.info};
     node.inputs = {later, match.beta};
   }
 }
 
-/// A template, so that only a program that adds a `squared_difference` gets the norm's kernels with it.
-template <class P, Layout First = NHWC, Layout Second = NCHW>
-Result<> find_instance_norms(Network& network) {
-  find_instance_norms_in<First>(network);
-  find_instance_norms_in<Second>(network);
-  return {};
+/// Only a `squared_difference` brings the operator along, so that other programs do not link its kernels.
+inline void find_instance_norms(Network& network) {
+  const auto brings = std::find_if(network.nodes.begin(), network.nodes.end(),
+                                   [](const Node& node) { return node.layer.instance_norm != nullptr; });
+  if (brings == network.nodes.end()) return;
+  const Operator& instance_norm = *brings->layer.instance_norm;
+  for (const Layout layout : {NHWC, NCHW}) find_instance_norms_in(network, layout, instance_norm);
+  network.count_uses();
 }
 
-}  // namespace nnkern::detail::inline NNKERN_ISA::graph
+}  // namespace nnkern::detail::graph

@@ -6,15 +6,15 @@
 #include "nnkern/spec/norm.hpp"
 #include "nnkern/spec/weighted.hpp"
 
-namespace nnkern::detail::inline NNKERN_ISA::graph {
+namespace nnkern::detail::graph {
 
 /// Only Float32 qualifies: narrower weights would have to be rounded again.
 inline bool can_fold_batch_norm(Network& network, const Node& norm) {
-  if (!norm.is(Op::BatchNorm) || norm.info.type != Float32) return false;
+  if (!norm.is("batch_norm") || norm.info.type != Float32) return false;
   Node& conv = network.nodes[norm.inputs[0]];
-  const auto is_constant = [&](Id id) { return network.nodes[id].is(Op::Constant); };
-  if (conv.layer.prepare == nullptr || conv.layer.layout != norm.layer.layout ||
-      network.uses[norm.inputs[0]] != 1 || conv.layer.clamp(conv.layer) != Clamp{} ||
+  const auto is_constant = [&](Id id) { return network.nodes[id].is("constant"); };
+  if (!conv.layer.has_weights() || conv.layer.layout != norm.layer.layout ||
+      network.uses[norm.inputs[0]] != 1 || *conv.layer.clamp() != Clamp{} ||
       network.nodes[conv.inputs[1]].info.shape.elements() == 0 ||
       !std::all_of(norm.inputs.begin() + 1, norm.inputs.end(), is_constant)) {
     return false;
@@ -22,7 +22,7 @@ inline bool can_fold_batch_norm(Network& network, const Node& norm) {
   // Infinite weights would give NaN where the norm gives an infinity.
   const Node& variance = network.nodes[norm.inputs[2]];
   const auto* first = static_cast<const float*>(variance.data);
-  const float epsilon = norm.layer.get<BatchNormParams>().epsilon;
+  const float epsilon = norm.layer.params<BatchNormParams>().epsilon;
   return std::all_of(first, first + variance.info.shape[0], [&](float value) { return value + epsilon > 0; });
 }
 
@@ -45,15 +45,23 @@ inline Result<> fold_batch_norms(Network& network) {
       return View<Float32>(node.storage->as<float>(), node.info.shape);
     };
     const int axis =
-        conv.is(Op::DepthwiseConv2d) ? output_axis(conv.layer.layout, DepthwiseConv2dParams{}) : 0;
+        conv.is("depthwise_conv2d") ? output_axis(conv.layer.layout, DepthwiseConv2dParams{}) : 0;
     NNKERN_TRY(about(norm, fold_batch_norm(writable(weights), axis, writable(bias), x[1].as<Float32>(),
                                            x[2].as<Float32>(), x[3].as<Float32>(), x[4].as<Float32>(),
-                                           norm.layer.get<BatchNormParams>().epsilon)));
+                                           norm.layer.params<BatchNormParams>().epsilon)));
+    for (const Node* reader : {&conv, &norm}) {
+      for (const Id input : std::span(reader->inputs).subspan(1)) {
+        if (input != absent) weights.digest = combined(weights.digest, network.nodes[input].digest);
+      }
+    }
+    const std::shared_ptr<const SharedWeights> folded_norm = norm.shared;
     const std::vector<Id> inputs{conv.inputs[0], network.append(std::move(weights)),
                                  network.append(std::move(bias))};
-    network.absorb(from, id).inputs = inputs;
+    Node& folded = network.absorb(from, id);
+    folded.inputs = inputs;
+    folded.folded_norm = folded_norm;
   }
   return {};
 }
 
-}  // namespace nnkern::detail::inline NNKERN_ISA::graph
+}  // namespace nnkern::detail::graph

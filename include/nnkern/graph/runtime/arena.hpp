@@ -9,9 +9,8 @@
 #include <vector>
 
 #include "nnkern/core/memory.hpp"
-#include "nnkern/simd/target.hpp"
 
-namespace nnkern::detail::inline NNKERN_ISA::graph {
+namespace nnkern::detail::graph {
 
 /// A buffer that is in use from step `first` to step `last`, both included.
 struct Lease {
@@ -140,4 +139,4 @@ class ArenaPlanner {
   std::vector<std::span<const Extent>> lists_;
 };
 
-}  // namespace nnkern::detail::inline NNKERN_ISA::graph
+}  // namespace nnkern::detail::graph

@@ -1,129 +1,141 @@
 // One run of a program, on the caller's buffers and scratch.
+//
+// Steps were bound for contiguous inputs and outputs. Where the caller's view has other strides, the steps
+// that use it as a whole are bound again, on the stack; for any others it is copied to or from a stand-in.
 #pragma once
 
-#include "nnkern/graph/passes/fuse.hpp"
-#include "nnkern/graph/runtime/program.hpp"
-#include "nnkern/spec/view_list.hpp"
+#include "nnkern/graph/runtime/binding.hpp"
+#include "nnkern/graph/runtime/ports.hpp"
+#include "nnkern/spec/image.hpp"
 
-namespace nnkern::detail::inline NNKERN_ISA::graph {
+namespace nnkern::detail::graph {
 
-/// The most scratch that any step needs.
-inline Result<Index> step_scratch_bytes(const Program& program, int threads) {
-  Index most = 0;
-  for (const Step& step : program.steps) {
-    if (step.layer.scratch == nullptr) continue;
-    std::array<AnyConstView, most_inputs> x;
-    for (std::size_t i = 0; i < step.x.size(); ++i) x[i] = phantom_input(step.x[i].info);
-    const Result<Index> bytes = step.layer.scratch(step.layer, x, threads);
-    if (!bytes) return named_error(step.name, bytes.error());
-    most = std::max(most, *bytes);
-  }
-  return most;
-}
-
-/// After this no step can refuse its operands.
-inline Result<> check_ports(const Program& program, const InputList& inputs, const OutputList& outputs) {
-  if (inputs.size() != std::ssize(program.inputs) || outputs.size() != std::ssize(program.outputs)) {
-    return invalid("plan: there are ", inputs.size(), " inputs and ", outputs.size(), " outputs, expected ",
-                   program.inputs.size(), " and ", program.outputs.size());
-  }
-  const auto check = [](const Port& port, const AnyConstView& view, const TensorInfo& info) -> Result<> {
-    NNKERN_TRY(check_typed("plan", port.label.c_str(), view, info.type));
-    NNKERN_TRY(check_shaped("plan", port.label.c_str(), view, info.shape));
-    return check_same_quantization("plan", port.label.c_str(), view.quantization(), info.quantization);
-  };
-  for (Index i = 0; i < inputs.size(); ++i)
-    NNKERN_TRY(check(program.input_ports[to_size(i)], inputs[i], program.inputs[to_size(i)]));
-  for (Index o = 0; o < outputs.size(); ++o) {
-    const AnyView y = outputs[o];
-    const Port& port = program.output_ports[to_size(o)];
-    NNKERN_TRY(check(port, y, program.outputs[to_size(o)]));
-    NNKERN_TRY(check_writable("plan", port.label.c_str(), y));
-    const AddressRange written = address_range(y);
-    for (Index i = 0; i < inputs.size() + o; ++i) {
-      const bool is_input = i < inputs.size();
-      const Index number = is_input ? i : i - inputs.size();
-      const AddressRange other = address_range(is_input ? inputs[number] : outputs[number]);
-      if (other.end <= written.begin || written.end <= other.begin) continue;
-      return invalid("plan: the addresses of ", port.label.c_str(), " meet those of ",
-                     (is_input ? program.input_ports : program.output_ports)[to_size(number)].label.c_str());
-    }
-  }
-  return {};
+/// All the scratch of a run: the arena and the stand-ins, the notes of `Ports`, and what the steps need.
+inline Index run_scratch_bytes(const Program& program, Index step_scratch) {
+  return size_sum(size_sum(program.tensor_bytes, Ports::scratch_bytes(program)), step_scratch);
 }
 
 class Execution {
  public:
-  /// `memory` holds `program.tensor_bytes` and then `step_scratch`.
-  Execution(const Program& program, const InputList& inputs, const OutputList& outputs,
-            const ContextRef& outer, std::byte* memory, Index step_scratch)
-      : program_(program), inputs_(inputs), outputs_(outputs), memory_(memory) {
-    const std::span scratch(memory + program.tensor_bytes, to_size(step_scratch));
-    context_ = outer.executor() != nullptr ? Context(*outer.executor(), scratch) : Context(scratch);
-  }
-
   /// Calls `finished(step number)` after each step.
   template <class F>
-  Result<> run(const F& finished) {
-    const ContextRef context(context_);
-    for (std::size_t i = 0; i < program_.inputs.size(); ++i) {
-      const AnyConstView given = inputs_[static_cast<Index>(i)];
-      if (is_replaced(program_.input_ports[i], given))
-        copy_view(given, stand_in(program_.input_ports[i], given), context);
+  static Result<> run(const Program& program, const InputList& inputs, const OutputList& outputs,
+                      const ContextRef& context, const F& finished) {
+    const Threads threads = context;
+    const Index step_scratch = step_scratch_bytes(program, threads.count);
+    const Index bytes = run_scratch_bytes(program, step_scratch);
+    const Result<Byte*> memory = context.scratch(bytes);
+    NNKERN_TRY(memory);
+    Ports ports(program, inputs, outputs, *memory, *memory + program.tensor_bytes);
+    NNKERN_TRY(ports.check());
+    const Execution execution(program, ports, {*memory + (bytes - step_scratch), to_size(step_scratch)},
+                              threads);
+    return execution.run_steps(finished);
+  }
+
+ private:
+  Execution(const Program& program, const Ports& ports, std::span<Byte> scratch, const Threads& threads)
+      : program_(program), ports_(ports), scratch_(scratch), threads_(threads) {}
+
+  template <class F>
+  Result<> run_steps(const F& finished) const {
+    const bool strided = ports_.any_strided();
+    if (strided) NNKERN_TRY(copy_stand_ins(false));
+    const std::uintptr_t* const bases = ports_.bases();
+    std::array<const Byte*, most_inputs> x;
+    Frame frame{.x = x.data(), .scratch = scratch_.data(), .threads = threads_};
+    std::size_t number = 0;
+    for (const BoundStep& step : program_.bound_steps) {
+      if (strided && step.uses_ports && meets_strides(step)) [[unlikely]] {
+        NNKERN_TRY(bind_and_run(program_.steps[number]));
+      } else {
+        frame.y = resolve(step.y, bases);
+        for (std::size_t i = 0; i < step.inputs; ++i) x[i] = resolve(step.x[i], bases);
+        step.followers.empty() ? step.layer.run(frame) : run_fused(program_.steps[number], step, frame);
+      }
+      finished(number++);
     }
-    std::array<AnyConstView, most_inputs> x;
-    for (std::size_t number = 0; number < program_.steps.size(); ++number) {
-      const Step& step = program_.steps[number];
-      for (std::size_t i = 0; i < step.x.size(); ++i) x[i] = resolve(step.x[i]);
-      const AnyView y = resolve(step.y);
-      const Call call{{x.data(), step.x.size()}, y, context};
-      const Result<> result = step.followers.empty() ? step.layer.run(step.layer, call)
-                                                     : run_fused(step.layer, step.followers, call);
-      if (!result) return named_error(step.name, result.error());
-      finished(number);
-    }
-    for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
-      const AnyView given = outputs_[static_cast<Index>(i)];
-      if (is_replaced(program_.output_ports[i], given))
-        copy_view(stand_in(program_.output_ports[i], given), given, context);
+    if (strided) NNKERN_TRY(copy_stand_ins(true));
+    return {};
+  }
+
+  /// The followers run on each part of the layer's output while that is in the cache.
+  static void run_fused(const Step& step, const BoundStep& bound, Frame frame) {
+    const auto follow = [&](const ImageRegion& part) {
+      const Layout layout = step.layer.layout;
+      const Region region =
+          step.y.info.shape.size() == 2  // the rows of a matrix are the columns of an image
+              ? Region{{part.column, part.channel}, {part.columns, part.channels}}
+              : Region{Indices(ImageExtents{part.batch, part.channel, part.row, part.column}.in(layout)),
+                       ImageExtents{1, part.channels, part.rows, part.columns}.in(layout)};
+      for (std::size_t i = 0; i < step.followers.size(); ++i) {
+        const Follower& follower = step.followers[i];
+        const Byte* x[] = {frame.y, frame.y};
+        if (follower.other != absent) x[follower.other_first ? 0 : 1] = frame.x[follower.other];
+        bound.followers[i].run_region({.y = frame.y, .x = x}, region);
+      }
+    };
+    const Epilogue epilogue = follow;
+    frame.epilogue = &epilogue;
+    bound.layer.run(frame);
+  }
+
+  /// Whether an address is that of a caller's view which the steps use as it is, and which is not contiguous.
+  bool is_strided(const Address& address) const {
+    if (address.base < Address::first_port) return false;
+    const std::size_t number = address.base - Address::first_port;
+    return ports_.port(number).stand_in < 0 && !ports_.view(number).contiguous();
+  }
+
+  bool meets_strides(const BoundStep& step) const {
+    return is_strided(step.y) ||
+           std::any_of(step.x.begin(), step.x.end(), [&](const Address& x) { return is_strided(x); });
+  }
+
+  Result<> bind_and_run(const Step& step) const {
+    const auto view = [&](const Operand& operand) -> AnyView {
+      const TensorInfo& info = operand.info;
+      const Address address = address_of(program_, operand);
+      const Strides strides = is_strided(address) ? ports_.view(address.base - Address::first_port).strides()
+                                                  : operand.place.at.strides;
+      return {info.type, resolve(address, ports_.bases()), info.shape, strides, info.quantization};
+    };
+    const Result<> result =
+        StepCalls(step, view).for_each(threads_.count, [&](const Layer& layer, const Call& call) {
+          return bind_and_run(layer, call);
+        });
+    return result ? result : named_error(step.name, result.error());
+  }
+
+  Result<> bind_and_run(const Operation& operation, const Call& call) const {
+    std::array<const Byte*, most_inputs> x;
+    for (std::size_t i = 0; i < call.x.size(); ++i) x[i] = static_cast<const Byte*>(call.x[i].data());
+    Frame frame{.y = static_cast<Byte*>(call.y.data()),
+                .x = x.data(),
+                .scratch = scratch_.data(),
+                .threads = threads_};
+    return operation.bind(call, [&](const Bound& bound) { run_with_table(bound, frame); });
+  }
+
+  /// Fills the stand-ins of strided inputs, or empties those of strided outputs.
+  Result<> copy_stand_ins(bool outputs) const {
+    for (std::size_t number = 0; number < ports_.count(); ++number) {
+      if (ports_.is_output(number) != outputs || ports_.port(number).stand_in < 0) continue;
+      const AnyView given = ports_.view(number);
+      if (given.contiguous()) continue;
+      const AnyView stand_in(given.type(), resolve({Address::first_port + number}, ports_.bases()),
+                             given.shape(), given.quantization());
+      const AnyConstView& from = outputs ? stand_in : given;
+      NNKERN_TRY(bind_and_run(copy_layer(),
+                              {.x = {&from, 1}, .y = outputs ? given : stand_in, .threads = threads_.count}));
     }
     return {};
   }
 
- private:
-  static bool is_replaced(const Port& port, const AnyConstView& given) {
-    return port.stand_in >= 0 && !given.contiguous();
-  }
-
-  AnyView stand_in(const Port& port, const AnyConstView& given) const {
-    return {given.type(), memory_ + port.stand_in, given.shape(), given.quantization()};
-  }
-
-  /// Writable whatever its home: placement never makes an input or a constant a step's output.
-  AnyView resolve(const Operand& operand) const {
-    const TensorInfo& info = operand.info;
-    const Place& place = operand.place;
-    const auto view = [&](std::byte* buffer) -> AnyView {
-      return {info.type, buffer + place.at.offset * element_size(info.type), info.shape, place.at.strides,
-              info.quantization};
-    };
-    if (place.home == Home::Absent) return {};
-    if (place.home == Home::Arena) return view(memory_ + program_.arena_offsets[place.buffer]);
-    if (place.home == Home::Constant) return view(program_.constants[place.buffer]);
-    const auto number = static_cast<Index>(place.buffer);
-    const AnyConstView given = place.home == Home::Input ? inputs_[number] : outputs_[number];
-    const Port& port =
-        (place.home == Home::Input ? program_.input_ports : program_.output_ports)[place.buffer];
-    auto* data = static_cast<std::byte*>(const_cast<void*>(given.data()));
-    if (port.stand_in < 0) return {info.type, data, info.shape, given.strides(), info.quantization};
-    return view(is_replaced(port, given) ? memory_ + port.stand_in : data);
-  }
-
   const Program& program_;
-  const InputList& inputs_;
-  const OutputList& outputs_;
-  std::byte* memory_;
-  Context context_;
+  const Ports& ports_;
+  std::span<Byte> scratch_;
+  Threads threads_;
 };
 
-}  // namespace nnkern::detail::inline NNKERN_ISA::graph
+}  // namespace nnkern::detail::graph

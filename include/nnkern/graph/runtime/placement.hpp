@@ -7,7 +7,7 @@
 #include "nnkern/graph/runtime/program.hpp"
 #include "nnkern/spec/movement.hpp"
 
-namespace nnkern::detail::inline NNKERN_ISA::graph {
+namespace nnkern::detail::graph {
 
 class Placement {
  public:
@@ -19,8 +19,8 @@ class Placement {
         places_(network.nodes.size()),
         last_read_(places_.size()) {}
 
-  Result<> run() {
-    NNKERN_TRY(place_given_values());
+  void run() {
+    place_given_values();
     if (share_) claim_producers();
     std::size_t layers = network_.outputs.size();
     for (Id id = 0; id < places_.size(); ++id) layers += network_.live(id) && node(id).computed() ? 1U : 0U;
@@ -32,10 +32,9 @@ class Placement {
       const Id id = network_.outputs[i];
       const Place place = whole(Home::Output, i, node(id).info);
       if (places_[id].shares_buffer_with(place)) continue;
-      add_step({copy_layer(), program_.output_ports[i].name, {}, {operand(id)}, {node(id).info, place}});
+      add_step(copy_step(program_.output_ports[i].name, operand(id), {node(id).info, place}));
     }
     lay_out_memory();
-    return {};
   }
 
  private:
@@ -45,6 +44,10 @@ class Placement {
 
   static Place whole(Home home, std::size_t buffer, const TensorInfo& info) {
     return {home, buffer, {0, dense_strides(info.shape)}};
+  }
+
+  static Step copy_step(const std::string& name, const Operand& from, const Operand& to) {
+    return {.layer = copy_layer(), .name = name, .x = {from}, .y = to};
   }
 
   Place new_buffer(const TensorInfo& info) {
@@ -59,7 +62,7 @@ class Placement {
     buffer_last_read_[place.buffer] = std::max(buffer_last_read_[place.buffer], last_read_[id]);
   }
 
-  Result<> place_given_values() {
+  void place_given_values() {
     for (const Id id : network_.inputs) {
       put(id, whole(Home::Input, program_.inputs.size(), node(id).info));
       program_.inputs.push_back(node(id).info);
@@ -74,20 +77,18 @@ class Placement {
     }
     for (Id id = 0; id < places_.size(); ++id) {
       Node& value = node(id);
-      if (value.scales && (network_.live(id) || placed(id))) program_.owned.push_back(value.scales);
-      if (!network_.live(id) || !value.is(Op::Constant)) continue;
-      if (!value.storage) NNKERN_TRY(about(value, copy_constant(value, view_of(value))));
+      if (value.scales && (network_.live(id) || placed(id))) program_.scales.push_back(value.scales);
+      if (!network_.live(id) || !value.is("constant")) continue;
+
       put(id, whole(Home::Constant, program_.constants.size(), value.info));
-      program_.constants.push_back(value.storage->data());
-      program_.owned.push_back(value.storage);
+      program_.constants.push_back(value.storage);
     }
-    return {};
   }
 
   /// Calls `f(input, its place in the output)` for each input of a concat that is not empty.
   template <class F>
   void for_each_part(const Node& concat, Place part, const F& f) const {
-    const int axis = normal_axis(concat.layer.get<ConcatParams>().axis, concat.info.shape.size());
+    const int axis = normal_axis(concat.layer.params<ConcatParams>().axis, concat.info.shape.size());
     for (const Id input : concat.inputs) {
       const Shape& shape = node(input).info.shape;
       if (shape.elements() == 0) continue;
@@ -99,7 +100,7 @@ class Placement {
   /// Slices and permutations stay views of their inputs: writing them elsewhere would be the same copy.
   bool can_claim(Id id, const Node& by) const {
     const Node& value = node(id);
-    return !placed(id) && value.computed() && (value.layer.view == nullptr || value.is(Op::Reshape)) &&
+    return !placed(id) && value.computed() && (!value.layer.may_be_view() || value.is("reshape")) &&
            value.info.quantization == by.info.quantization;
   }
 
@@ -107,16 +108,16 @@ class Placement {
     for (Id id = places_.size(); id-- > 0;) {
       const Node& value = node(id);
       if (!network_.live(id)) continue;
-      const bool may_alias = value.layer.view != nullptr || value.is(Op::Concat);
+      const bool may_alias = value.layer.may_be_view() || value.is("concat");
       for (const Id input : value.inputs) {
         if (input != absent)
           last_read_[input] = std::max({last_read_[input], id, may_alias ? last_read_[id] : 0});
       }
       const auto claimable = [&](Id input) { return can_claim(input, value); };
-      if (value.is(Op::Reshape) && placed(id) && claimable(value.inputs[0])) {
+      if (value.is("reshape") && placed(id) && claimable(value.inputs[0])) {
         if (const auto place = viewed(value.layer, id, node(value.inputs[0]).info.shape))
           put(value.inputs[0], *place);
-      } else if (value.is(Op::Concat) && std::any_of(value.inputs.begin(), value.inputs.end(), claimable)) {
+      } else if (value.is("concat") && std::any_of(value.inputs.begin(), value.inputs.end(), claimable)) {
         if (!placed(id)) put(id, new_buffer(value.info));
         for_each_part(value, places_[id], [&](Id input, const Place& part) {
           if (claimable(input)) put(input, part);
@@ -127,7 +128,7 @@ class Placement {
 
   std::optional<Place> viewed(const Layer& layer, Id source, const Shape& shape) const {
     const Place& place = places_[source];
-    const std::optional<Position> at = layer.view(layer, node(source).info.shape, place.at, shape);
+    const std::optional<Position> at = layer.view(node(source).info.shape, place.at, shape);
     if (!at) return {};
     return Place{place.home, place.buffer, *at};
   }
@@ -145,8 +146,8 @@ class Placement {
 
   /// The place that a movement's output already has, if any. Parts of a split may still lie side by side.
   std::optional<Place> as_view(const Node& value) const {
-    if (value.layer.view != nullptr) return viewed(value.layer, value.inputs[0], value.info.shape);
-    if (!value.is(Op::Concat)) return {};
+    if (value.layer.may_be_view()) return viewed(value.layer, value.inputs[0], value.info.shape);
+    if (!value.is("concat")) return {};
     const Place& first = places_[value.inputs[0]];
     bool joined = first.home != Home::Absent;
     for_each_part(value, first,
@@ -159,13 +160,13 @@ class Placement {
   /// A whole arena buffer that nothing reads after this layer, and that the layer reads only in step.
   std::optional<Place> over_dying_input(Id id) const {
     const Node& value = node(id);
-    if (!value.layer.in_place) return {};
+    if (!value.layer.traits.in_place) return {};
     for (const Id input : value.inputs) {
       if (input == absent || places_[input].home != Home::Arena) continue;
       const Place place = whole(Home::Arena, places_[input].buffer, value.info);
       const auto in_step = [&](const Id& other) {
         if (other == absent || !places_[other].shares_buffer_with(place)) return true;
-        const bool is_data = value.layer.elementwise || &other == value.inputs.data();
+        const bool is_data = value.layer.traits.elementwise || &other == value.inputs.data();
         return is_data && node(other).info.shape == value.info.shape &&
                bytes_of(node(other).info) == bytes_of(value.info) && is_at(other, place);
       };
@@ -187,14 +188,17 @@ class Placement {
       const std::optional<Place> reused = share_ ? over_dying_input(id) : std::nullopt;
       put(id, reused ? *reused : new_buffer(value.info));
     }
-    if (value.is(Op::Concat)) {
+    if (value.is("concat")) {
       return for_each_part(value, places_[id], [&](Id input, const Place& part) {
         if (in_concat(input, value, part)) return;
         const TensorInfo info{value.info.type, node(input).info.shape, value.info.quantization};
-        add_step({value.layer, value.name, {}, {operand(input)}, {info, part}});
+        add_step({.layer = value.layer, .name = value.name, .x = {operand(input)}, .y = {info, part}});
       });
     }
-    Step step{std::move(value.layer), std::move(value.name), std::move(value.followers), {}, operand(id)};
+    Step step{.layer = std::move(value.layer),
+              .name = std::move(value.name),
+              .followers = std::move(value.followers),
+              .y = operand(id)};
     step.x.reserve(value.inputs.size());
     for (const Id input : value.inputs) step.x.push_back(operand(input));
     add_step(std::move(step));
@@ -203,7 +207,7 @@ class Placement {
   /// The order of a sum changes no 8-bit result, but can move a 16-bit one by a step. Contiguous operands
   /// keep that order the same wherever the tensors lie.
   static bool needs_contiguous(const Step& step) {
-    return step.layer.sums_lines && step.y.info.type == QSymm16;
+    return step.layer.traits.sums_lines && step.y.info.type == QSymm16;
   }
 
   static bool contiguous(const Operand& operand) {
@@ -215,7 +219,8 @@ class Placement {
     if (!x.place.shares_buffer_with(step.y.place)) return false;
     const AnyConstView read = phantom(x.info, x.place.at);
     const AnyConstView written = phantom(step.y.info, step.y.place.at);
-    return !(step.layer.in_place && same_elements(read, written)) && !check_apart("", "", read, written);
+    return !(step.layer.traits.in_place && same_elements(read, written)) &&
+           !check_apart("", "", read, written);
   }
 
   /// With copies of the operands that the step cannot take where they lie.
@@ -224,13 +229,13 @@ class Placement {
     std::optional<Step> delivery;
     if (needs_contiguous(step) && !contiguous(step.y)) {
       const Operand draft{step.y.info, new_buffer(step.y.info)};
-      delivery = {copy_layer(), step.name, {}, {draft}, std::exchange(step.y, draft)};
+      delivery = copy_step(step.name, draft, std::exchange(step.y, draft));
     }
     for (Operand& x : step.x) {
       const bool scattered = &x == step.x.data() && needs_contiguous(step) && !contiguous(x);
       if (!scattered && !collides(x, step)) continue;
       const Operand copy{x.info, new_buffer(x.info)};
-      program_.steps.push_back({copy_layer(), step.name, {}, {x}, copy});
+      program_.steps.push_back(copy_step(step.name, x, copy));
       x = copy;
     }
     program_.steps.push_back(std::move(step));
@@ -278,4 +283,4 @@ class Placement {
   std::vector<Id> buffer_last_read_;
 };
 
-}  // namespace nnkern::detail::inline NNKERN_ISA::graph
+}  // namespace nnkern::detail::graph

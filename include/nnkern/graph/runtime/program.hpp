@@ -1,9 +1,11 @@
 // What a plan consists of: steps, whose operands lie in the arena, in constants or in the caller's buffers.
 #pragma once
 
+#include <atomic>
+
 #include "nnkern/graph/network.hpp"
 
-namespace nnkern::detail::inline NNKERN_ISA::graph {
+namespace nnkern::detail::graph {
 
 enum class Home : std::uint8_t { Absent, Arena, Constant, Input, Output };
 
@@ -21,12 +23,34 @@ struct Operand {
   Place place = {};
 };
 
+/// Where an operand's first element is in a run: `offset` bytes from one of the run's base addresses. Those
+/// are zero, for constants, then the arena's, and then those of the plan's inputs and outputs.
+struct Address {
+  static constexpr std::size_t absolute = 0;
+  static constexpr std::size_t arena = 1;
+  static constexpr std::size_t first_port = 2;
+
+  std::size_t base = absolute;
+  std::uintptr_t offset = 0;
+};
+
+/// A layer that runs, with the element-wise layers that are fused into it.
 struct Step {
   Layer layer = {};
   std::string name = {};
   std::vector<Follower> followers = {};
   std::vector<Operand> x = {};
   Operand y = {};
+};
+
+/// All that a run needs of a step.
+struct BoundStep {
+  BoundOperator layer = {};
+  std::vector<BoundOperator> followers = {};
+  bool uses_ports = false;  ///< whether an operand is one of the caller's views, with whatever strides it has
+  std::size_t inputs = 0;
+  Address y = {};
+  std::array<Address, most_inputs> x = {};
 };
 
 /// An input or output of the plan.
@@ -49,21 +73,25 @@ struct Port {
 
 struct Program {
   std::vector<Step> steps = {};
+  std::vector<BoundStep> bound_steps = {};  ///< one for each
   std::vector<TensorInfo> inputs = {};
   std::vector<TensorInfo> outputs = {};
   std::vector<Port> input_ports = {};
   std::vector<Port> output_ports = {};
-  std::vector<std::byte*> constants = {};
+  std::vector<std::shared_ptr<const Memory>> constants = {};
   std::vector<Index> arena_offsets = {};
   Index arena_bytes = 0;
-  Index tensor_bytes = 0;                               ///< the arena and the stand-ins
-  std::vector<std::shared_ptr<const void>> owned = {};  ///< constants and per-channel scales
+  Index tensor_bytes = 0;                                              ///< the arena and the stand-ins
+  std::vector<std::shared_ptr<const std::vector<float>>> scales = {};  ///< to which quantisations refer
+  Index weights_bytes = 0;
+  /// The steps' scratch for each number of threads, plus 1; 0 until it is first asked for.
+  mutable std::array<std::atomic<Index>, 65> known_scratch = {};
 
   /// Lets tests see where a plan has put its tensors.
   template <class Plan>
   static const Program& of(const Plan& plan) {
-    return plan.shared_->program;
+    return *plan.program_;
   }
 };
 
-}  // namespace nnkern::detail::inline NNKERN_ISA::graph
+}  // namespace nnkern::detail::graph

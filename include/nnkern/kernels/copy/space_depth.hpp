@@ -3,6 +3,7 @@
 
 #include "nnkern/kernels/base/image.hpp"
 #include "nnkern/kernels/copy/move.hpp"
+#include "nnkern/spec/blocks.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -13,11 +14,11 @@ struct BlockedAxis {
   Index cell_stride;  ///< in the stacked image, from one cell of a block to the next
 };
 
-/// Copies between `space` and `stacked`, in which each block of `space` is one pixel. `stacked` has the
-/// batch and the channels of `space`, and they and the cells of a block may have any strides.
+/// Binds the copy between `space` and `stacked`, in which each block of `space` is one pixel. `stacked` has
+/// the batch and the channels of `space`, and they and the cells of a block may have any strides.
 template <class Space, class Stacked>
-void copy_blocks(const Space& space, const Stacked& stacked, const BlockedAxis& down,
-                 const BlockedAxis& across, const ContextRef& context) {
+void emit_blocks(const Space& space, const Stacked& stacked, const BlockedAxis& down,
+                 const BlockedAxis& across, Emit emit) {
   constexpr bool to_space = std::is_same_v<Space, Image>;
   // An axis is a cut block, whole blocks and another cut block.
   const auto for_each_part = [](const BlockedAxis& axis, Index extent, const auto& f) {
@@ -44,15 +45,56 @@ void copy_blocks(const Space& space, const Stacked& stacked, const BlockedAxis& 
               wrap(rows, space.row_stride, down.cell_stride);
               wrap(block_rows, rows * space.row_stride, stacked.row_stride);
               wrap(space.batch, space.batch_stride, stacked.batch_stride);
-              auto* const in_space = space.at(0, row, column, 0);
-              auto* const in_stacked = stacked.at(0, block_row, block_column, 0) + row_offset + offset;
-              if constexpr (to_space) {
-                move_nest(in_space, in_stacked, nest, space.size, context);
-              } else {
-                move_nest(in_stacked, in_space, nest, space.size, context);
-              }
+              const Index in_space = row * space.row_stride + column * space.pixel_stride;
+              const Index in_stacked =
+                  block_row * stacked.row_stride + block_column * stacked.pixel_stride + row_offset + offset;
+              emit(Bound(BoundCopy<Move>{.from_offset = to_space ? in_stacked : in_space,
+                                         .to_offset = to_space ? in_space : in_stacked,
+                                         .copier = Move(nest, space.size)}));
             });
       });
+}
+
+inline void bind_batch_to_space(const BatchToSpaceParams& params, const Call& call, Emit emit) {
+  const ConstImage stacked(call.x[0], call.layout);
+  const Index cell = call.y.shape()[0] * stacked.batch_stride;
+  emit_blocks(Image(call.y, call.layout), stacked,
+              {params.block.height, params.crops.top, params.block.width * cell},
+              {params.block.width, params.crops.left, cell}, emit);
+}
+
+inline void bind_space_to_batch(const SpaceToBatchParams& params, const Call& call, Emit emit) {
+  const Padding& padding = params.padding;
+  const Size2d& side = params.block;
+  // The blocks that hold padding are cleared whole, and then partly overwritten.
+  const AnyView pixels = as_nhwc(call.y, call.layout);
+  const auto clear = [&](int axis, Index before, Index after) {
+    emit_fill<Move>(call, 0, pixels.slice(axis, 0, before), emit);
+    emit_fill<Move>(call, 0, pixels.slice(axis, pixels.shape()[axis] - after, pixels.shape()[axis]), emit);
+  };
+  clear(1, ceil_div(padding.top, side.height), ceil_div(padding.bottom, side.height));
+  clear(2, ceil_div(padding.left, side.width), ceil_div(padding.right, side.width));
+  const Image stacked(call.y, call.layout);
+  const Index cell = call.x[0].shape()[0] * stacked.batch_stride;
+  emit_blocks(ConstImage(call.x[0], call.layout), stacked, {side.height, padding.top, side.width * cell},
+              {side.width, padding.left, cell}, emit);
+}
+
+inline void bind_depth_to_space(const DepthToSpaceParams& params, const Call& call, Emit emit) {
+  const Index side = params.block_size;
+  const Image space(call.y, call.layout);
+  ConstImage stacked(call.x[0], call.layout);
+  const Index cell = stacked.channel_stride * (params.mode == DepthMode::Dcr ? space.channels : 1);
+  if (params.mode == DepthMode::Crd) stacked.channel_stride *= side * side;
+  emit_blocks(space, stacked, {side, 0, side * cell}, {side, 0, cell}, emit);
+}
+
+inline void bind_space_to_depth(const SpaceToDepthParams& params, const Call& call, Emit emit) {
+  const Index side = params.block_size;
+  const ConstImage space(call.x[0], call.layout);
+  const Image stacked(call.y, call.layout);
+  const Index cell = stacked.channel_stride * space.channels;
+  emit_blocks(space, stacked, {side, 0, side * cell}, {side, 0, cell}, emit);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

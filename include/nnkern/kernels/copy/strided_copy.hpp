@@ -48,41 +48,69 @@ inline void fill_grid(Grid to, const void* value, Index rows, Index columns, Ind
   if (rows > 0 && columns > 0) copy_grid(to, {static_cast<const Byte*>(value), 0, 0}, rows, columns, size);
 }
 
-/// Copies a non-empty nest whose operand 0 is `to`.
-[[gnu::noinline]] inline void copy_nest(Byte* to, const Byte* from, LoopNest<2> nest, Index size,
-                                        const Threads& threads = {}) {
-  nest.simplify();
-  const Index bytes = nest.count() * size;
-  // A short contiguous run is one wider element, which lets the axes around it be transposed.
-  if (const auto run = nest.axis(0); nest.rank() > 1 && run.stride[0] == size && run.stride[1] == size) {
-    if (const Index wide = run.extent * size; wide == 2 || wide == 4 || wide == 8)
-      size *= nest.take(0).extent;
-  }
-  const auto columns = nest.take(0);
-  const int contiguous = nest.find(1, size);
-  const auto rows = nest.take(contiguous < nest.rank() ? contiguous : 0);
-
-  const int workers = workers_for(threads.count, bytes / 12);
-  const Index grids = nest.count();
-  const Index longer = std::max(rows.extent, columns.extent);
-  const Index part =
-      workers > 1 ? round_up(ceil_div(longer, ceil_div(Index{4} * workers, grids)), 64) : longer;
-  const Index parts = ceil_div(longer, part);
-  const auto range = [&](Index begin, Index end, int /*worker*/) {
-    for (Index index = begin; index < end; ++index) {
-      const Index grid = parts == 1 ? index : index / parts;
-      const auto at = nest.offsets(grid);
-      const Index first = (index - grid * parts) * part;
-      const Index count = std::min(part, longer - first);
-      const bool by_rows = longer == rows.extent;
-      const auto& cut = by_rows ? rows.stride : columns.stride;
-      copy_grid({to + at[0] + first * cut[0], rows.stride[0], columns.stride[0]},
-                {from + at[1] + first * cut[1], rows.stride[1], columns.stride[1]},
-                by_rows ? count : rows.extent, by_rows ? columns.extent : count, size);
+/// A copy along any loop nest, as a number of grids.
+class StridedCopy {
+ public:
+  /// The nest is not empty, and its operand 0 is the target. `size` is that of an element.
+  StridedCopy(const LoopNest<2>& nest, Index size) : size_(size), outer_(nest) {
+    outer_.simplify();
+    bytes_ = outer_.count() * size;
+    // A short contiguous run is one wider element, which lets the axes around it be transposed.
+    if (const auto run = outer_.axis(0);
+        outer_.rank() > 1 && run.stride[0] == size && run.stride[1] == size) {
+      if (const Index wide = run.extent * size; wide == 2 || wide == 4 || wide == 8)
+        size_ *= outer_.take(0).extent;
     }
-  };
-  if (workers == 1) return range(0, grids, 0);
-  run_ranges(threads, workers, grids * parts, range);
+    columns_ = outer_.take(0);
+    const int contiguous = outer_.find(1, size_);
+    rows_ = outer_.take(contiguous < outer_.rank() ? contiguous : 0);
+  }
+
+  void run(Byte* to, const Byte* from, const Threads& threads = {}) const {
+    const int workers = threads.count > 1 ? workers_for(threads.count, bytes_ / 12) : 1;
+    if (workers > 1) return share(to, from, workers, threads);
+    for (Index grid = 0, grids = outer_.count(); grid < grids; ++grid) {
+      const auto at = outer_.offsets(grid);
+      copy(to + at[0], from + at[1], rows_.extent, columns_.extent);
+    }
+  }
+
+ private:
+  void copy(Byte* to, const Byte* from, Index rows, Index columns) const {
+    copy_grid({to, rows_.stride[0], columns_.stride[0]}, {from, rows_.stride[1], columns_.stride[1]}, rows,
+              columns, size_);
+  }
+
+  /// Threads share the grids, each cut along its longer side.
+  void share(Byte* to, const Byte* from, int workers, const Threads& threads) const {
+    const bool by_rows = rows_.extent >= columns_.extent;
+    const LoopNest<2>::Axis& longer = by_rows ? rows_ : columns_;
+    const Index grids = outer_.count();
+    const Index part = round_up(ceil_div(longer.extent, ceil_div(Index{4} * workers, grids)), 64);
+    const Index parts = ceil_div(longer.extent, part);
+    run_ranges(threads, workers, grids * parts, [&](Index begin, Index end, int /*worker*/) {
+      for (Index index = begin; index < end; ++index) {
+        const Index grid = parts == 1 ? index : index / parts;
+        const auto at = outer_.offsets(grid);
+        const Index first = (index - grid * parts) * part;
+        const Index count = std::min(part, longer.extent - first);
+        copy(to + at[0] + first * longer.stride[0], from + at[1] + first * longer.stride[1],
+             by_rows ? count : rows_.extent, by_rows ? columns_.extent : count);
+      }
+    });
+  }
+
+  Index size_;
+  Index bytes_ = 0;
+  LoopNest<2>::Axis columns_;
+  LoopNest<2>::Axis rows_;
+  LoopNest<2> outer_;
+};
+
+/// For kernels that stage their data: makes a `StridedCopy` and runs it.
+[[gnu::noinline]] inline void copy_nest(Byte* to, const Byte* from, const LoopNest<2>& nest, Index size,
+                                        const Threads& threads = {}) {
+  StridedCopy(nest, size).run(to, from, threads);
 }
 
 /// For views of one shape.
@@ -95,20 +123,10 @@ inline LoopNest<2> nest_of(const AnyConstView& from, const AnyView& to) {
 }
 
 /// For views of one shape and element size.
-[[gnu::noinline]] inline void copy_view(const AnyConstView& from, const AnyView& to, const Threads& threads) {
+inline void copy_view(const AnyConstView& from, const AnyView& to, const Threads& threads) {
   if (to.shape().elements() == 0) return;
   copy_nest(static_cast<Byte*>(to.data()), static_cast<const Byte*>(from.data()), nest_of(from, to),
             element_size(to.type()), threads);
-}
-
-/// With a real value, rounded into the type.
-inline void fill_view(const AnyView& to, double real, const Threads& threads,
-                      decltype(&copy_view) copy = copy_view) {
-  std::int64_t stored = 0;
-  store_real(to.type(), &stored, real, to.quantization().scale, to.quantization().zero_point);
-  Strides none;
-  while (none.size() < to.rank()) none.push_back(0);
-  copy({to.type(), &stored, to.shape(), none}, to, threads);
 }
 
 /// The first image of the batch.

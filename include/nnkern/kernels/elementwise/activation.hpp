@@ -3,7 +3,6 @@
 
 #include <numeric>
 
-#include "nnkern/core/view.hpp"
 #include "nnkern/kernels/base/math.hpp"
 #include "nnkern/kernels/elementwise/convert.hpp"
 #include "nnkern/spec/activation.hpp"
@@ -37,58 +36,66 @@ NNKERN_INLINE F32 activate(F32 x, F32 a, F32 b) {
   if constexpr (F == Rsqrt) return divide(F32(1), square_root(x));
 }
 
-/// `k` holds x's scale, the inverse of y's, and the constants a and b.
+struct ActivationConstants {
+  StorageParams x = {};
+  StorageParams y = {};
+  float to_real = 1;   ///< x's scale
+  float to_steps = 1;  ///< the inverse of y's
+  float a = 0;         ///< as in `ActivationParams`
+  float b = 0;
+};
+
 template <Storage S, Activation F>
-NNKERN_KERNEL void activation_kernel(const MapRun& run, const MapArguments& arguments) {
-  const Reader<S> read(arguments.a);
-  const auto k = arguments.k;
-  map_blocks<1>(run, Writer<S, Guard::Nan>(arguments.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
-    const F32 x = scaled<S>(read(from[0], i), F32(k[0]));
-    return scaled<S>(activate<S, F>(x, F32(k[2]), F32(k[3])), F32(k[1]));
+NNKERN_KERNEL void activation_kernel(const MapRun& run, const ActivationConstants& constants) {
+  const ActivationConstants c = constants;
+  const Reader<S> read(c.x);
+  map_blocks<1>(run, Writer<S, Guard::Nan>(c.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+    const F32 x = scaled<S>(read(from[0], i), F32(c.to_real));
+    return scaled<S>(activate<S, F>(x, F32(c.a), F32(c.b)), F32(c.to_steps));
   });
 }
 
 template <Storage S>
 inline constexpr auto activation_kernels = []<std::size_t... F>(std::index_sequence<F...>) {
-  return std::array<MapKernel, sizeof...(F)>{activation_kernel<S, static_cast<Activation>(F)>...};
+  return std::array<MapKernel<ActivationConstants>, sizeof...(F)>{
+      activation_kernel<S, static_cast<Activation>(F)>...};
 }
-(std::make_index_sequence<static_cast<std::size_t>(Activation::Rsqrt) + 1>{});
+(std::make_index_sequence<activation_names.size()>{});
 
-NNKERN_KERNEL inline void look_up_bytes(const MapRun& run, const MapArguments& arguments) {
-  const ByteTable table(arguments.table);
+/// A function of one 8-bit value, as its result for each stored byte.
+using LookupTable = std::array<std::uint8_t, 256>;
+
+NNKERN_KERNEL inline void look_up_bytes(const MapRun& run, const LookupTable& entries) {
+  const ByteTable table(entries.data());
   map_bytes(run, [&](U8 x) NNKERN_LAMBDA { return table(x); });
 }
 
-/// A function of one 8-bit value is a table, which `kernel` fills unless that is more work than the job.
-inline void map_by_table(const AnyView& y, const AnyConstView& x, MapKernel kernel, MapArguments arguments,
-                         const ContextRef& context) {
-  if (y.shape().elements() < 1024) return map(y, {&x}, kernel, arguments, context);
-  std::array<std::uint8_t, 256> table;
-  std::iota(table.begin(), table.end(), std::uint8_t{0});
-  auto* entries = reinterpret_cast<Byte*>(table.data());
-  kernel({entries, {entries}, {block}, 256 / block}, arguments);
-  arguments.table = table.data();
-  map(y, {&x}, look_up_bytes, arguments, context);
-}
-
-template <Storage S>
-Result<> run_activation(const AnyConstView& x, const AnyView& y, const ActivationParams& params,
-                        const ContextRef& context) {
-  NNKERN_TRY(check_activation(x, y, params));
-  MapArguments arguments{StorageParams(y), StorageParams(x)};
-  const float a = activation_a(params);
-  const float b = activation_b(params);
-  arguments.k = {factor(arguments.a.scale), factor(1 / arguments.y.scale), a, b};
-  const MapKernel kernel = activation_kernels<S>[static_cast<std::size_t>(params.function)];
-  if constexpr (S != Storage::Quant8) {
-    map(y, {&x}, kernel, arguments, context);
-  } else if (params.function <= Activation::BoundedRelu && x.quantization() == y.quantization()) {
-    const Clamp clamp = params.function == Activation::Relu ? Clamp{.lower = 0} : Clamp{b, a};
-    map(y, {&x}, clamp_bytes, {StorageParams(y, clamp), StorageParams(x)}, context, 2);
-  } else {
-    map_by_table(y, x, kernel, arguments, context);
+template <DataType D>
+void bind_activation(const ActivationParams& params, const Call& call, Emit emit) {
+  const AnyConstView& x = call.x[0];
+  ActivationConstants constants{.x = StorageParams(x),
+                                .y = StorageParams(call.y),
+                                .a = activation_a(params),
+                                .b = activation_b(params)};
+  constants.to_real = factor(constants.x.scale);
+  constants.to_steps = factor(1 / constants.y.scale);
+  const auto kernel = activation_kernels<storage_of(D)>[static_cast<std::size_t>(params.function)];
+  if constexpr (storage_of(D) == Storage::Quant8) {
+    if (params.function <= Activation::BoundedRelu && x.quantization() == call.y.quantization()) {
+      const Clamp clamp =
+          params.function == Activation::Relu ? Clamp{.lower = 0} : Clamp{constants.b, constants.a};
+      return emit_unary(call, clamp_bytes, {.x = constants.x, .y = StorageParams(call.y, clamp)}, 2, emit);
+    }
+    // The kernel fills a table, unless that is more work than it saves.
+    if (call.kept || call.y.shape().elements() >= 1024) {
+      LookupTable table;
+      std::iota(table.begin(), table.end(), std::uint8_t{0});
+      auto* const entries = reinterpret_cast<Byte*>(table.data());
+      kernel({.to = entries, .from = {entries}, .step = {block}, .blocks = 256 / block}, constants);
+      return emit_unary(call, look_up_bytes, table, 12, emit);
+    }
   }
-  return {};
+  emit_unary(call, kernel, constants, 12, emit);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,6 +1,7 @@
 // `(x - mean) * gain + offset`, with coefficients for each channel: the second half of the norms.
 #pragma once
 
+#include "nnkern/kernels/elementwise/driver.hpp"
 #include "nnkern/kernels/elementwise/fixed_point.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -20,30 +21,44 @@ struct Affine {
   float shift;
 };
 
-/// The inputs after x are the pivots, gains and shifts.
+struct AffineConstants {
+  StorageParams x = {};
+  StorageParams y = {};
+};
+
+/// The inputs after x are the gains, shifts and pivots.
 template <Storage S>
-NNKERN_KERNEL void affine_kernel(const MapRun& run, const MapArguments& arguments) {
-  const Reader<S> read(arguments.a);
+NNKERN_KERNEL void affine_kernel(const MapRun& run, const AffineConstants& constants) {
+  const Reader<S> read(constants.x);
   const Reader<Storage::Float> coefficient;
-  map_blocks<4>(run, Writer<S, Guard::Nan>(arguments.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
-    return times_plus<S>(read(from[0], i) - coefficient(from[1], i), coefficient(from[2], i),
-                         coefficient(from[3], i));
+  map_blocks<4>(run, Writer<S, Guard::Nan>(constants.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+    return times_plus<S>(read(from[0], i) - coefficient(from[3], i), coefficient(from[1], i),
+                         coefficient(from[2], i));
   });
 }
 
 /// The inputs after x are the gains and shifts.
 template <Storage S>
-NNKERN_KERNEL void plain_affine_kernel(const MapRun& run, const MapArguments& arguments) {
-  const Reader<S> read(arguments.a);
+NNKERN_KERNEL void plain_affine_kernel(const MapRun& run, const AffineConstants& constants) {
+  const Reader<S> read(constants.x);
   const Reader<Storage::Float> coefficient;
-  map_blocks<3>(run, Writer<S>(arguments.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+  map_blocks<3>(run, Writer<S>(constants.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
     return multiply_add(read(from[0], i), coefficient(from[1], i), coefficient(from[2], i));
   });
 }
 
+/// The same in fixed point, for stored bytes of type T.
+template <class T>
+NNKERN_KERNEL void fixed_affine_kernel(const MapRun& run, const AffineConstants& constants) {
+  map_fixed_point<3>(run, constants.y, [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+    return cast<U32>(load_quarter_as_i32<T>(from[0], i)) * load<U32>(from[1] + i * vector_bytes) +
+           load<U32>(from[2] + i * vector_bytes);
+  });
+}
+
 struct AffineKernels {
-  MapKernel general;
-  MapKernel plain;  ///< without a pivot, for moderate coefficients
+  MapKernel<AffineConstants> general;
+  MapKernel<AffineConstants> plain;  ///< without a pivot, for moderate coefficients
 };
 
 template <DataType D>
@@ -56,14 +71,20 @@ inline constexpr AffineKernels affine_kernels = [] {
   }
 }();
 
-/// An `Affine` for each channel of an image, in scratch.
-class ChannelAffines {
+/// Writes a table with an `Affine` for each channel: all gains, all shifts and all pivots, each list aligned,
+/// and then whether the pivots are needed.
+class AffineTable {
  public:
-  ChannelAffines(ScratchLayout& parts, Index channels)
+  static Index list_bytes(Index channels) { return aligned_size(size_product({channels, 4})); }
+  static Index bytes(Index channels) {
+    return size_sum(size_product({3, list_bytes(channels)}), sizeof(bool));
+  }
+
+  AffineTable(Byte* table, Index channels)
       : channels_(channels),
-        pivots_(parts.take<float>(channels)),
-        gains_(parts.take<float>(channels)),
-        shifts_(parts.take<float>(channels)) {}
+        gains_(reinterpret_cast<float*>(table)),
+        shifts_(gains_ + list_bytes(channels) / 4),
+        pivots_(shifts_ + list_bytes(channels) / 4) {}
 
   void set(Index channel, const Affine& affine) const {
     pivots_[channel] = affine.pivot;
@@ -71,17 +92,9 @@ class ChannelAffines {
     shifts_[channel] = affine.shift;
   }
 
-  /// Uses up what was set.
-  void apply(const AffineKernels& kernels, Layout layout, const AnyConstView& x, const AnyView& y,
-             const ContextRef& context) const {
-    const Shape shape = layout == NHWC ? Shape{channels_} : Shape{channels_, 1, 1};
-    const AnyConstView pivots(Float32, pivots_, shape);
-    const AnyConstView gains(Float32, gains_, shape);
-    const AnyConstView shifts(Float32, shifts_, shape);
-    const MapArguments arguments{StorageParams(y), StorageParams(x)};
-    if (drop_pivots(storage_of(x.type()), arguments.a))
-      return map(y, {&x, &gains, &shifts}, kernels.plain, arguments, context);
-    map(y, {&x, &pivots, &gains, &shifts}, kernels.general, arguments, context);
+  /// Once every channel is set.
+  void finish(Storage storage, const StorageParams& x) const {
+    store<bool>(pivots_ + list_bytes(channels_) / 4, !drop_pivots(storage, x));
   }
 
  private:
@@ -109,17 +122,72 @@ class ChannelAffines {
   }
 
   Index channels_;
-  float* pivots_;
   float* gains_;
   float* shifts_;
+  float* pivots_;
 };
 
-/// The real value at `index` of a view of rank 1, or `otherwise` if that is absent.
-inline double coefficient_at(const AnyConstView& view, Index index, double otherwise = 0) {
-  if (!view.present()) return otherwise;
-  const Byte* at = static_cast<const Byte*>(view.data()) + index * byte_stride(view, 0);
-  if (view.type() == Float32) return load<float>(at);
-  return load_real(view.type(), at, view.quantization().scale, view.quantization().zero_point);
-}
+/// Applies such a table to an image.
+class AffineMap {
+ public:
+  AffineMap(const AffineKernels& kernels, Layout layout, const AnyConstView& x, const AnyView& y)
+      : channels(x.shape()[layout == NHWC ? 3 : 1]),
+        storage(storage_of(x.type())),
+        constants{StorageParams(x), StorageParams(y)},
+        kernels_(kernels),
+        loop_(operands(x, phantom(Float32, layout == NHWC ? Shape{channels} : Shape{channels, 1, 1}), y),
+              y.shape(), 12) {}
+
+  void run(Byte* y, const Byte* x, const Byte* table, const Threads& threads) const {
+    const Index list = AffineTable::list_bytes(channels);
+    const bool has_pivots = load<bool>(table + 3 * list);
+    const Byte* const inputs[] = {x, table, table + list, table + 2 * list};
+    const auto kernel = has_pivots ? kernels_.general : kernels_.plain;
+    loop_.run({y, {inputs, has_pivots ? 4U : 3U}, [&](const MapRun& blocks) { kernel(blocks, constants); }},
+              threads);
+  }
+
+  Index channels;
+  Storage storage;
+  AffineConstants constants;
+
+ private:
+  static MapOperands operands(const AnyConstView& x, const AnyConstView& list, const AnyView& y) {
+    return {y, {&x, &list, &list, &list}};
+  }
+
+  AffineKernels kernels_;
+  MapLoop loop_;
+};
+
+/// How to read an input that has a real value for each channel, or one for all.
+class Coefficients {
+ public:
+  /// An absent input reads as `otherwise`.
+  explicit Coefficients(const AnyConstView& view, double otherwise = 0)
+      : present_(view.present()),
+        type_(view.type()),
+        scale_(view.quantization().scale),
+        zero_point_(view.quantization().zero_point),
+        otherwise_(otherwise) {
+    for (int axis = 0; axis < view.rank(); ++axis) {
+      if (view.shape()[axis] != 1) stride_ = byte_stride(view, axis);
+    }
+  }
+
+  double operator()(const Byte* data, Index channel) const {
+    if (!present_) return otherwise_;
+    const Byte* const at = data + channel * stride_;
+    return type_ == Float32 ? load<float>(at) : load_real(type_, at, scale_, zero_point_);
+  }
+
+ private:
+  bool present_;
+  DataType type_;
+  float scale_;
+  std::int32_t zero_point_;
+  double otherwise_;
+  Index stride_ = 0;
+};
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,23 +1,33 @@
 // The kernels of `add`, `sub` and the other functions of two values.
 #pragma once
 
-#include "nnkern/core/view.hpp"
+#include "nnkern/kernels/elementwise/driver.hpp"
 #include "nnkern/kernels/elementwise/fixed_point.hpp"
 #include "nnkern/spec/elementwise.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-enum class Arithmetic : std::uint8_t { Add, Sub, Mul, Div, Maximum, Minimum, SquaredDifference };
+/// Quantised values combine in steps of a. With equal scales, terms therefore cancel exactly.
+struct ArithmeticConstants {
+  StorageParams a = {};
+  StorageParams b = {};
+  StorageParams y = {};
+  float b_to_a = 1;    ///< brings steps of b to steps of a, and negates them in a difference
+  float to_steps = 1;  ///< brings the result to steps of y
+  /// For `exact_sum_kernel`: the scales of a and b, with their signs in the sum.
+  std::array<float, 2> signed_scales = {};
+  /// For `fixed_sum_kernel`: y is `a * fixed_gains[0] + b * fixed_gains[1] + fixed_offset`, in stored values.
+  std::array<std::int32_t, 2> fixed_gains = {};
+  std::int32_t fixed_offset = 0;
+};
 
-/// Quantised values combine in steps of a: `k[0]` brings b to those, and `k[1]` the result to steps of y.
-/// With equal scales, terms therefore cancel exactly.
 template <Storage S, Arithmetic Op, Guard G>
-NNKERN_KERNEL void arithmetic_kernel(const MapRun& run, const MapArguments& arguments) {
+NNKERN_KERNEL void arithmetic_kernel(const MapRun& run, const ArithmeticConstants& constants) {
   using enum Arithmetic;
-  const Reader<S> read_a(arguments.a);
-  const Reader<S> read_b(arguments.b);
-  const F32 ratio(arguments.k[0]);
-  const F32 scale(arguments.k[1]);
+  const Reader<S> read_a(constants.a);
+  const Reader<S> read_b(constants.b);
+  const F32 ratio(constants.b_to_a);
+  const F32 scale(constants.to_steps);
   const auto combine = [&](F32 a, F32 b) NNKERN_LAMBDA {
     if constexpr (Op == Mul) return a * b;
     if constexpr (Op == Div) return divide(a, b);
@@ -26,21 +36,21 @@ NNKERN_KERNEL void arithmetic_kernel(const MapRun& run, const MapArguments& argu
     const F32 sum = in_steps(S) ? times_plus<S>(b, ratio, a) : Op == Add ? a + b : a - b;
     return Op == SquaredDifference ? sum * sum : sum;
   };
-  map_blocks<2>(run, Writer<S, G>(arguments.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+  map_blocks<2>(run, Writer<S, G>(constants.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
     return scaled<S>(combine(read_a(from[0], i), read_b(from[1], i)), scale);
   });
 }
 
 /// For quantised terms so large that a float's error in them would show where they cancel. In doubles, steps
-/// times a scale are exact. `k[0]` and `k[1]` are the scales of a and b, with their signs.
+/// times a scale are exact.
 template <Storage S, bool Squared>
-NNKERN_KERNEL void exact_sum_kernel(const MapRun& run, const MapArguments& arguments) {
-  const Reader<S> read_a(arguments.a);
-  const Reader<S> read_b(arguments.b);
-  const double scale_a = arguments.k[0];
-  const double scale_b = arguments.k[1];
-  const double to_steps = 1 / (Squared ? std::sqrt(arguments.y.scale) : arguments.y.scale);
-  map_blocks<2>(run, Writer<S>(arguments.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+NNKERN_KERNEL void exact_sum_kernel(const MapRun& run, const ArithmeticConstants& constants) {
+  const Reader<S> read_a(constants.a);
+  const Reader<S> read_b(constants.b);
+  const double scale_a = constants.signed_scales[0];
+  const double scale_b = constants.signed_scales[1];
+  const double to_steps = 1 / (Squared ? std::sqrt(constants.y.scale) : constants.y.scale);
+  map_blocks<2>(run, Writer<S>(constants.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
     const F32 a = read_a(from[0], i);
     const F32 b = read_b(from[1], i);
     const auto half = [&](int h) NNKERN_LAMBDA {
@@ -48,6 +58,18 @@ NNKERN_KERNEL void exact_sum_kernel(const MapRun& run, const MapArguments& argum
       return Squared ? sum * sum : sum;
     };
     return narrow_to_floats(half(0), half(1));
+  });
+}
+
+/// For stored values of type T.
+template <class T>
+NNKERN_KERNEL void fixed_sum_kernel(const MapRun& run, const ArithmeticConstants& constants) {
+  const U32 gain_a = splat<U32>(constants.fixed_gains[0]);
+  const U32 gain_b = splat<U32>(constants.fixed_gains[1]);
+  const U32 offset = splat<U32>(constants.fixed_offset);
+  map_fixed_point<2>(run, constants.y, [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+    return cast<U32>(load_quarter_as_i32<T>(from[0], i)) * gain_a +
+           cast<U32>(load_quarter_as_i32<T>(from[1], i)) * gain_b + offset;
   });
 }
 
@@ -61,57 +83,55 @@ inline bool needs_exact_sum(DataType type, bool squared, double ratio, double ga
 }
 
 struct ArithmeticKernels {
-  MapKernel plain;
-  MapKernel clamped;
-  MapKernel fixed_sum = nullptr;
-  MapKernel exact_sum = nullptr;
+  MapKernel<ArithmeticConstants> plain;
+  MapKernel<ArithmeticConstants> clamped;
+  MapKernel<ArithmeticConstants> fixed_sum = nullptr;
+  MapKernel<ArithmeticConstants> exact_sum = nullptr;
 };
 
 /// Sets up `fixed_sum_kernel`, unless the gains are too large, or so round that exact ties are common.
-inline bool plan_fixed_sum(double gain_a, double gain_b, MapArguments& arguments) {
+inline bool plan_fixed_sum(double gain_a, double gain_b, ArithmeticConstants& constants) {
   if (!fits_fixed_point(std::abs(gain_a) + std::abs(gain_b), 0)) return false;
   const std::int32_t a = to_fixed_point(gain_a);
   const std::int32_t b = to_fixed_point(gain_b);
   if ((a | b) % (1 << fraction_bits) != 0 && (a | b) % (1 << (fraction_bits - 8)) == 0) return false;
-  arguments.n = {a, b, less_zero_point(less_zero_point(to_fixed_point(0.5), a, arguments.a), b, arguments.b)};
+  constants.fixed_gains = {a, b};
+  constants.fixed_offset =
+      less_zero_point(less_zero_point(to_fixed_point(0.5), a, constants.a), b, constants.b);
   return true;
 }
 
-inline Result<> run_arithmetic(const char* name, Arithmetic op, const ArithmeticKernels& kernels,
-                               const AnyConstView& a, const AnyConstView& b, const AnyView& y,
-                               const ArithmeticParams& params, const ContextRef& context) {
+inline void bind_arithmetic(Arithmetic op, const ArithmeticKernels& kernels, const ArithmeticParams& params,
+                            const Call& call, Emit emit) {
   using enum Arithmetic;
-  NNKERN_TRY(check_arithmetic(name, a, b, y, params));
   // The larger scale goes first, so that no sum overflows on the way.
-  const bool swap = op != Div && a.quantization().scale < b.quantization().scale;
-  MapArguments arguments{StorageParams(y, params.clamp), StorageParams(swap ? b : a),
-                         StorageParams(swap ? a : b)};
-  const double first = arguments.a.scale;
-  const double second = arguments.b.scale;
+  const bool swap = op != Div && call.x[0].quantization().scale < call.x[1].quantization().scale;
+  ArithmeticConstants constants{.a = StorageParams(call.x[swap ? 1 : 0]),
+                                .b = StorageParams(call.x[swap ? 0 : 1]),
+                                .y = StorageParams(call.y, params.clamp)};
+  const double first = constants.a.scale;
+  const double second = constants.b.scale;
   const double unit = op == Mul                 ? first * second
                       : op == Div               ? first / second
                       : op == SquaredDifference ? first * first
                                                 : first;
-  arguments.k = {factor(second / first), factor(unit / arguments.y.scale)};
-  if (op == Sub || op == SquaredDifference) arguments.k[0] = -arguments.k[0];
-  if (op == Sub && swap) arguments.k[1] = -arguments.k[1];
-  MapKernel kernel = params.clamp == Clamp{} ? kernels.plain : kernels.clamped;
-  const double gain = arguments.k[1];
-  if (kernels.fixed_sum != nullptr && plan_fixed_sum(gain, gain * arguments.k[0], arguments)) {
+  constants.b_to_a = (op == Sub || op == SquaredDifference ? -1.0F : 1.0F) * factor(second / first);
+  constants.to_steps = (op == Sub && swap ? -1.0F : 1.0F) * factor(unit / constants.y.scale);
+  auto kernel = params.clamp == Clamp{} ? kernels.plain : kernels.clamped;
+  const double gain = constants.to_steps;
+  if (kernels.fixed_sum != nullptr && plan_fixed_sum(gain, gain * constants.b_to_a, constants)) {
     kernel = kernels.fixed_sum;
-  } else if (kernels.exact_sum != nullptr &&
-             needs_exact_sum(y.type(), op == SquaredDifference, second / first, unit / arguments.y.scale)) {
+  } else if (kernels.exact_sum != nullptr && needs_exact_sum(call.y.type(), op == SquaredDifference,
+                                                             second / first, unit / constants.y.scale)) {
     kernel = kernels.exact_sum;
-    arguments.k = {static_cast<float>(first), static_cast<float>(second)};
-    if (op != Add) arguments.k[swap ? 0 : 1] *= -1;
+    constants.signed_scales = {static_cast<float>(first), static_cast<float>(second)};
+    if (op != Add) constants.signed_scales[swap ? 0 : 1] *= -1;
   }
-  map(y, {swap ? &b : &a, swap ? &a : &b}, kernel, arguments, context);
-  return {};
+  emit_binary(call, kernel, constants, swap, emit);
 }
 
-template <Arithmetic Op, DataType D>
-Result<> arithmetic(const char* name, const ConstView<D>& a, const ConstView<D>& b, const View<D>& y,
-                    const ArithmeticParams& params, const ContextRef& context) {
+template <DataType D, Arithmetic Op>
+void bind_arithmetic(const ArithmeticParams& params, const Call& call, Emit emit) {
   constexpr Storage s = storage_of(D);
   constexpr Arithmetic op = in_steps(s) && Op == Arithmetic::Sub ? Arithmetic::Add : Op;
   constexpr Guard plain = in_steps(s) && Op == Arithmetic::Div ? Guard::Nan : Guard::Range;
@@ -121,7 +141,7 @@ Result<> arithmetic(const char* name, const ConstView<D>& a, const ConstView<D>&
     kernels.fixed_sum = fixed_sum_kernel<Element<D>>;
   if constexpr (in_steps(s) && (op == Arithmetic::Add || op == Arithmetic::SquaredDifference))
     kernels.exact_sum = exact_sum_kernel<s, op == Arithmetic::SquaredDifference>;
-  return run_arithmetic(name, Op, kernels, a, b, y, params, context);
+  bind_arithmetic(Op, kernels, params, call, emit);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

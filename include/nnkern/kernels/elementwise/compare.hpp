@@ -1,7 +1,6 @@
 // The kernels of `compare`.
 #pragma once
 
-#include "nnkern/core/view.hpp"
 #include "nnkern/kernels/elementwise/driver.hpp"
 #include "nnkern/spec/elementwise.hpp"
 
@@ -21,51 +20,64 @@ struct TruthWriter {
   U8 flip;
 };
 
-/// `k[0]` and `k[1]` are the scales as integers in the same unit, if `Rescales`. `n` holds their low 32 bits,
-/// then whether less and equal count, and whether the answer stands or is negated.
+/// Every predicate is `a < b`, `a == b` or both, perhaps negated or with a and b swapped.
+struct CompareConstants {
+  StorageParams a = {};
+  StorageParams b = {};
+  /// The scales of a and b as whole numbers of one unit, and the low 32 bits of those.
+  std::array<float, 2> scales = {};
+  std::array<std::int32_t, 2> low_bits = {};
+  bool if_less = false;
+  bool if_equal = false;
+  bool negated = false;
+};
+
+/// `Rescales` is for quantised values whose scales differ.
 template <Storage S, bool Rescales>
-NNKERN_KERNEL void compare_kernel(const MapRun& run, const MapArguments& arguments) {
-  const Reader<S> read_a(arguments.a);
-  const Reader<S> read_b(arguments.b);
-  const auto k = arguments.k;
-  const auto n = arguments.n;
-  map_blocks<2>(run, TruthWriter{splat<U8>(n[4])}, [&](int i, const Byte* const* from) NNKERN_LAMBDA {
-    F32 a = read_a(from[0], i);
-    F32 b = read_b(from[1], i);
-    if constexpr (Rescales) {
-      // Products that round to one float differ by little, so their low bits tell them apart.
-      const auto low_bits = [](F32 steps, std::int32_t scale) NNKERN_LAMBDA {
-        return cast<I32>(cast<U32>(round_to_int(steps)) * static_cast<std::uint32_t>(scale));
-      };
-      const F32 residue = to_float(wrapping_sub(low_bits(b, n[1]), low_bits(a, n[0])));
-      a = no_contract(a * F32(k[0])) - no_contract(b * F32(k[1]));
-      b = from_bits(to_bits(residue) & equal(a, F32(0)));
-    }
-    return from_bits((less(a, b) & -n[2]) | (equal(a, b) & -n[3]));
-  });
+NNKERN_KERNEL void compare_kernel(const MapRun& run, const CompareConstants& constants) {
+  const CompareConstants c = constants;
+  const Reader<S> read_a(c.a);
+  const Reader<S> read_b(c.b);
+  const I32 if_less = splat<I32>(c.if_less ? -1 : 0);
+  const I32 if_equal = splat<I32>(c.if_equal ? -1 : 0);
+  map_blocks<2>(
+      run, TruthWriter{splat<U8>(c.negated ? 0 : 1)}, [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+        F32 a = read_a(from[0], i);
+        F32 b = read_b(from[1], i);
+        if constexpr (Rescales) {
+          // Products that round to one float differ by little, so their low bits tell them apart.
+          const auto low_bits = [](F32 steps, std::int32_t scale) NNKERN_LAMBDA {
+            return cast<I32>(cast<U32>(round_to_int(steps)) * static_cast<std::uint32_t>(scale));
+          };
+          const F32 residue = to_float(wrapping_sub(low_bits(b, c.low_bits[1]), low_bits(a, c.low_bits[0])));
+          a = no_contract(a * F32(c.scales[0])) - no_contract(b * F32(c.scales[1]));
+          b = from_bits(to_bits(residue) & equal(a, F32(0)));
+        }
+        return from_bits((less(a, b) & if_less) | (equal(a, b) & if_equal));
+      });
 }
 
-inline Result<> run_compare(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
-                            const CompareParams& params, const std::array<MapKernel, 2>& kernels,
-                            const ContextRef& context) {
+template <DataType D>
+void bind_compare(const CompareParams& params, const Call& call, Emit emit) {
   using enum Predicate;
-  NNKERN_TRY(check_compare(a, b, y, params));
+  constexpr Storage s = storage_of(D);
   const Predicate p = params.predicate;
   const bool swap = p == Greater || p == GreaterEqual;
-  MapArguments arguments{{}, StorageParams(swap ? b : a), StorageParams(swap ? a : b)};
-  const std::array scales{arguments.a.scale, arguments.b.scale};
+  CompareConstants constants{.a = StorageParams(call.x[swap ? 1 : 0]),
+                             .b = StorageParams(call.x[swap ? 0 : 1]),
+                             .if_less = p != Equal && p != NotEqual,
+                             .if_equal = p != Less && p != Greater,
+                             .negated = p == NotEqual};
+  const std::array scales{constants.a.scale, constants.b.scale};
+  if (scales[0] == scales[1]) return emit_binary(call, compare_kernel<s, false>, constants, swap, emit);
   const double unit = std::ldexp(1.0, std::ilogb(std::min(scales[0], scales[1])) - 23);
   for (std::size_t i = 0; i < 2; ++i) {
-    const double whole =
-        std::min(scales[i] / unit, 0x1p48);  // one step of this outweighs any value of the other
-    arguments.k[i] = static_cast<float>(whole);
-    arguments.n[i] = static_cast<std::int32_t>(static_cast<std::int64_t>(whole));
+    // One step of 2^48 units outweighs any value of the other operand.
+    const double whole = std::min(scales[i] / unit, 0x1p48);
+    constants.scales[i] = static_cast<float>(whole);
+    constants.low_bits[i] = static_cast<std::int32_t>(static_cast<std::int64_t>(whole));
   }
-  arguments.n[2] = p != Equal && p != NotEqual ? 1 : 0;
-  arguments.n[3] = p != Less && p != Greater ? 1 : 0;
-  arguments.n[4] = p != NotEqual ? 1 : 0;
-  map(y, {swap ? &b : &a, swap ? &a : &b}, kernels[scales[0] == scales[1] ? 0 : 1], arguments, context);
-  return {};
+  emit_binary(call, compare_kernel<s, in_steps(s)>, constants, swap, emit);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

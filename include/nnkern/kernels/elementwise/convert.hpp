@@ -2,60 +2,127 @@
 #pragma once
 
 #include "nnkern/kernels/elementwise/driver.hpp"
+#include "nnkern/spec/elementwise.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// `k[0]` is the ratio of the scales.
+struct ConvertConstants {
+  StorageParams x = {};
+  StorageParams y = {};
+  float ratio = 1;  ///< x's scale over y's
+};
+
 template <Storage From, Storage To>
-NNKERN_KERNEL void rescale_kernel(const MapRun& run, const MapArguments& arguments) {
-  const Reader<From> read(arguments.a);
-  const F32 ratio(arguments.k[0]);
-  const Writer<To, in_steps(From) ? Guard::Range : Guard::Nan> write(arguments.y);
+NNKERN_KERNEL void convert_kernel(const MapRun& run, const ConvertConstants& constants) {
+  const Reader<From> read(constants.x);
+  const F32 ratio(constants.ratio);
+  const Writer<To, in_steps(From) ? Guard::Range : Guard::Nan> write(constants.y);
   map_blocks<1>(run, write, [&](int i, const Byte* const* from) NNKERN_LAMBDA {
     return in_steps(From) || in_steps(To) ? read(from[0], i) * ratio : read(from[0], i);
   });
 }
 
 /// For bytes whose steps stay the same, but for the clamp.
-NNKERN_KERNEL inline void clamp_bytes(const MapRun& run, const MapArguments& arguments) {
-  const StorageParams& y = arguments.y;
-  const U8 flip_x = splat<U8>(arguments.a.flip);
+NNKERN_KERNEL inline void clamp_bytes(const MapRun& run, const ConvertConstants& constants) {
+  const StorageParams& y = constants.y;
+  const U8 flip_x = splat<U8>(constants.x.flip);
   const U8 flip_y = splat<U8>(y.flip);
   const U8 lower = splat<U8>(static_cast<std::int32_t>(y.lower) + y.zero);
   const U8 upper = splat<U8>(static_cast<std::int32_t>(y.upper) + y.zero);
   map_bytes(run, [&](U8 x) NNKERN_LAMBDA { return smaller(larger(x ^ flip_x, lower), upper) ^ flip_y; });
 }
 
-/// The clamp counts only for a quantised y.
+/// For tensors with one scale each. The clamp counts only for a quantised y.
 template <Storage From, Storage To>
-void rescale(const AnyConstView& x, const AnyView& y, const ContextRef& context, const Clamp& clamp = {}) {
-  MapArguments arguments{StorageParams(y, clamp), StorageParams(x)};
-  arguments.k[0] = factor(arguments.a.scale / arguments.y.scale);
+BoundMap<ConvertConstants> conversion(const AnyConstView& x, const AnyView& y, const Clamp& clamp = {}) {
+  ConvertConstants constants{.x = StorageParams(x), .y = StorageParams(y, clamp)};
+  constants.ratio = factor(constants.x.scale / constants.y.scale);
+  const MapOperands operands(y, {&x});
   if constexpr (From == Storage::Quant8 && To == From) {
-    if (arguments.k[0] == 1 && arguments.a.zero == arguments.y.zero)
-      return map(y, {&x}, clamp_bytes, arguments, context, 2);
+    if (constants.ratio == 1 && constants.x.zero == constants.y.zero)
+      return {operands, clamp_bytes, constants, 2};
   }
-  map(y, {&x}, rescale_kernel<From, To>, arguments, context, 6);
+  return {operands, convert_kernel<From, To>, constants, 6};
 }
+
+/// A conversion into a part of an operator's output, from one of its inputs or from that part itself.
+struct PartConversion {
+  static constexpr int in_place = -1;
+
+  void run(const Frame& frame) const {
+    Byte* const to = frame.y + offset;
+    const Byte* const from[2] = {input == in_place ? to : frame.x[input]};
+    map.run({.y = to, .x = from, .threads = frame.threads});
+  }
+
+  int input;
+  Index offset;
+  BoundMap<ConvertConstants> map;
+};
 
 /// The second and third inputs are the scales of x and y.
 template <Storage From, Storage To>
-NNKERN_KERNEL void per_channel_kernel(const MapRun& run, const MapArguments& arguments) {
-  const Reader<From> read(arguments.a);
+NNKERN_KERNEL void per_channel_kernel(const MapRun& run, const ConvertConstants& constants) {
+  const Reader<From> read(constants.x);
   const Reader<Storage::Float> scale;
-  map_blocks<3>(run, Writer<To, Guard::Nan>(arguments.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+  map_blocks<3>(run, Writer<To, Guard::Nan>(constants.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
     const F32 real = scaled<From>(read(from[0], i), scale(from[1], i));
     return in_steps(To) ? divide(real, scale(from[2], i)) : real;
   });
 }
 
-/// The scales of a view, shaped to broadcast over it.
-inline AnyConstView scales_of(const AnyConstView& view) {
-  const Quantization& q = view.quantization();
-  if (q.scales.empty()) return {Float32, &q.scale, Shape{}};
-  Shape shape{q.scales.size()};
-  while (shape.size() < view.rank() - q.axis) shape.push_back(1);
-  return {Float32, q.scales.data(), shape};
+/// A conversion in which x or y has a scale for each channel. It refers to those scales.
+class PerChannelConversion {
+ public:
+  PerChannelConversion(MapKernel<ConvertConstants> kernel, const AnyConstView& x, const AnyView& y)
+      : kernel_(kernel),
+        constants_{.x = StorageParams(x), .y = StorageParams(y)},
+        x_(x.quantization()),
+        y_(y.quantization()),
+        loop_(operands(x, scales_of(x), scales_of(y), y), y.shape(), 12) {}
+
+  void run(const Frame& frame) const {
+    const auto scales = [](const Quantization& q) {
+      return reinterpret_cast<const Byte*>(q.scales.empty() ? &q.scale : q.scales.data());
+    };
+    const Byte* const x[] = {frame.x[0], scales(x_), scales(y_)};
+    loop_.run({frame.y, x, [&](const MapRun& blocks) { kernel_(blocks, constants_); }}, frame.threads);
+  }
+
+ private:
+  /// The scales of a view, shaped to broadcast over it.
+  static AnyConstView scales_of(const AnyConstView& view) {
+    const Quantization& q = view.quantization();
+    if (q.scales.empty()) return phantom(Float32, {});
+    Shape shape{q.scales.size()};
+    while (shape.size() < view.rank() - q.axis) shape.push_back(1);
+    return phantom(Float32, shape);
+  }
+
+  static MapOperands operands(const AnyConstView& x, const AnyConstView& x_scales,
+                              const AnyConstView& y_scales, const AnyView& y) {
+    return {y, {&x, &x_scales, &y_scales}};
+  }
+
+  MapKernel<ConvertConstants> kernel_;
+  ConvertConstants constants_;
+  Quantization x_;
+  Quantization y_;
+  MapLoop loop_;
+};
+
+template <DataType From>
+void bind_convert(const Call& call, Emit emit) {
+  const AnyConstView& x = call.x[0];
+  with_type<Float32, Float16, QSymm16, QSymm8>(call.y.type(), [&]<DataType To>(TypeTag<To>) {
+    constexpr Storage from = storage_of(From);
+    constexpr Storage to = storage_of(To);
+    if constexpr (From == QSymm8 || To == QSymm8) {
+      if (!x.quantization().scales.empty() || !call.y.quantization().scales.empty())
+        return emit(Bound(PerChannelConversion(per_channel_kernel<from, to>, x, call.y)));
+    }
+    emit(Bound(conversion<from, to>(x, call.y)));
+  });
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -2,7 +2,7 @@
 // has the same bits everywhere. Products may wrap, since the result fits. Ties go up.
 #pragma once
 
-#include "nnkern/kernels/elementwise/driver.hpp"
+#include "nnkern/kernels/elementwise/map_kernel.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -30,25 +30,6 @@ NNKERN_INLINE void map_fixed_point(const MapRun& run, const StorageParams& y, co
   for_each_block<Inputs>(run, block, [&](Byte* to, const Byte* const* from) NNKERN_LAMBDA {
     const auto steps = [&](int i) NNKERN_LAMBDA { return cast<I32>(f(i, from)) >> fraction_bits; };
     write(to, steps(0), steps(1), steps(2), steps(3));
-  });
-}
-
-/// `a * n[0] + b * n[1] + n[2]`, for stored values of type T.
-template <class T>
-NNKERN_KERNEL void fixed_sum_kernel(const MapRun& run, const MapArguments& arguments) {
-  const U32 n[] = {splat<U32>(arguments.n[0]), splat<U32>(arguments.n[1]), splat<U32>(arguments.n[2])};
-  map_fixed_point<2>(run, arguments.y, [&](int i, const Byte* const* from) NNKERN_LAMBDA {
-    return cast<U32>(load_quarter_as_i32<T>(from[0], i)) * n[0] +
-           cast<U32>(load_quarter_as_i32<T>(from[1], i)) * n[1] + n[2];
-  });
-}
-
-/// The inputs after x are gains and offsets.
-template <class T>
-NNKERN_KERNEL void fixed_affine_kernel(const MapRun& run, const MapArguments& arguments) {
-  map_fixed_point<3>(run, arguments.y, [&](int i, const Byte* const* from) NNKERN_LAMBDA {
-    return cast<U32>(load_quarter_as_i32<T>(from[0], i)) * load<U32>(from[1] + i * vector_bytes) +
-           load<U32>(from[2] + i * vector_bytes);
   });
 }
 

@@ -1,23 +1,38 @@
 // The kernels of `prelu`.
 #pragma once
 
-#include "nnkern/core/view.hpp"
 #include "nnkern/kernels/elementwise/driver.hpp"
-#include "nnkern/spec/elementwise.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// `k` brings x, and its product with alpha, to steps of y.
+struct PreluConstants {
+  StorageParams x = {};
+  StorageParams alpha = {};
+  StorageParams y = {};
+  float x_to_steps = 1;        ///< brings x to steps of y
+  float product_to_steps = 1;  ///< and its product with alpha
+};
+
 template <Storage S>
-NNKERN_KERNEL void prelu_kernel(const MapRun& run, const MapArguments& arguments) {
-  const Reader<S> read_x(arguments.a);
-  const Reader<S> read_alpha(arguments.b);
-  const F32 plain(arguments.k[0]);
-  const F32 product(arguments.k[1]);
-  map_blocks<2>(run, Writer<S>(arguments.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
+NNKERN_KERNEL void prelu_kernel(const MapRun& run, const PreluConstants& constants) {
+  const Reader<S> read_x(constants.x);
+  const Reader<S> read_alpha(constants.alpha);
+  const F32 plain(constants.x_to_steps);
+  const F32 product(constants.product_to_steps);
+  map_blocks<2>(run, Writer<S>(constants.y), [&](int i, const Byte* const* from) NNKERN_LAMBDA {
     const F32 x = read_x(from[0], i);
     return select(less(x, F32(0)), scaled<S>(read_alpha(from[1], i) * x, product), scaled<S>(x, plain));
   });
+}
+
+template <DataType D>
+void bind_prelu(const Call& call, Emit emit) {
+  PreluConstants constants{
+      .x = StorageParams(call.x[0]), .alpha = StorageParams(call.x[1]), .y = StorageParams(call.y)};
+  const double ratio = constants.x.scale / constants.y.scale;
+  constants.x_to_steps = factor(ratio);
+  constants.product_to_steps = factor(ratio * constants.alpha.scale);
+  emit_binary(call, prelu_kernel<storage_of(D)>, constants, false, emit);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

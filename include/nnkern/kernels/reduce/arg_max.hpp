@@ -1,9 +1,7 @@
 // The kernels of `arg_max`: find the largest value, then the first position that holds it.
 #pragma once
 
-#include "nnkern/core/view.hpp"
 #include "nnkern/kernels/reduce/reduce.hpp"
-#include "nnkern/spec/reduce.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -16,7 +14,8 @@ NNKERN_KERNEL void arg_max_lines(const Lines& lines, Index begin, Index end, con
     line.next();
     const Block best = line.extreme(
         -infinity, [](F32 a, F32 b) NNKERN_LAMBDA { return FloatReducer<S, Reduction::Max>::combine(a, b); });
-    for (std::uint64_t open = (std::uint64_t{1} << line.width) - 1, index = 0; open != 0; ++index) {
+    // `open` has a bit for each line whose position has not been found.
+    for (std::uint64_t open = ~std::uint64_t{0} >> (64 - line.width), index = 0; open != 0; ++index) {
       const auto piece = line.piece(static_cast<Index>(index));
       Block first = make_block(none);
       line.scan(piece, [&](int i, F32 x, Index at, auto keep) NNKERN_LAMBDA {
@@ -113,6 +112,25 @@ NNKERN_KERNEL void arg_max_groups(const Lines& lines, Index begin, Index end,
       });
     });
   }
+}
+
+template <Storage S, class Position>
+LineKernel arg_max_kernel(Grouping grouping) {
+  if (grouping == Grouping::Neither) return arg_max_lines<S, Position>;
+  return grouping == Grouping::Rows ? arg_max_groups<S, Position, true> : arg_max_groups<S, Position, false>;
+}
+
+template <DataType D>
+void bind_arg_max(const ArgMaxParams& params, const Call& call, Emit emit) {
+  constexpr Storage s = storage_of(D);
+  const AnyConstView& x = call.x[0];
+  Lines lines = reduced_lines(x, 1U << normal_axis(params.axis, x.rank()), call.y);
+  const Grouping grouping = lines.length <= last_grouped_position
+                                ? group_lines(lines, Reducer<s, Reduction::Max>::unit)
+                                : Grouping::Neither;
+  const LineKernel kernel = call.y.type() == Int64 ? arg_max_kernel<s, std::int64_t>(grouping)
+                                                   : arg_max_kernel<s, std::int32_t>(grouping);
+  emit(Bound(BoundLines(lines, kernel, {.x = StorageParams(x)}, 8)));
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,6 +1,7 @@
 // Cuts a tensor into lines, the elements that differ only along some axes, and shares them among threads.
 #pragma once
 
+#include "nnkern/core/bound.hpp"
 #include "nnkern/kernels/base/loop_nest.hpp"
 #include "nnkern/kernels/base/parallel.hpp"
 #include "nnkern/kernels/base/storage.hpp"
@@ -17,10 +18,8 @@ struct Lines {
 
   /// Bit d of `axes` says that lines run along axis d of x, which is not empty. `y_strides` has an entry for
   /// each axis of x, in bytes. Unless `ordered`, a line's elements may come in any order.
-  Lines(const AnyConstView& input, unsigned axes, void* output, const Strides& y_strides, bool ordered = true)
-      : x(static_cast<const Byte*>(input.data())),
-        y(static_cast<Byte*>(output)),
-        size(element_size(input.type())) {
+  Lines(const AnyConstView& input, unsigned axes, const Strides& y_strides, bool ordered = true)
+      : size(element_size(input.type())) {
     for (int axis = input.rank() - 1; axis >= 0; --axis) {
       (((axes >> axis) & 1U) != 0 ? runs : outer)
           .wrap(input.shape()[axis], {byte_stride(input, axis), y_strides[axis]});
@@ -49,7 +48,7 @@ struct Lines {
 
   /// For an output of x's shape.
   Lines(const AnyConstView& input, unsigned axes, const AnyView& output)
-      : Lines(input, axes, output.data(), byte_strides(output, 0, input.rank())) {}
+      : Lines(input, axes, byte_strides(output, 0, input.rank())) {}
 
   /// Those of `view`, spread over `rank` axes with zeros for the `missing` ones.
   static Strides byte_strides(const AnyConstView& view, unsigned missing, int rank) {
@@ -62,9 +61,9 @@ struct Lines {
     return strides;
   }
 
-  const Byte* x;
-  Byte* y;
-  Index size;
+  const Byte* x = nullptr;  ///< set for each run
+  Byte* y = nullptr;
+  Index size;         ///< of an element of x
   LoopNest<2> outer;  ///< operand 0 is x
   Axis lines{};       ///< the axis along which lines are taken
   LoopNest<2> runs;
@@ -78,24 +77,55 @@ struct Lines {
   Index batch = 1;  ///< groups that need no staging and together fit into a piece
 };
 
-/// What kernels are told. Each gives `k` and `data` its own meaning.
+/// The constants of a kernel on lines. Each uses those that it needs.
 struct LineArguments {
   StorageParams y = {};
   StorageParams x = {};
-  std::array<double, 2> k = {};
-  std::array<const float*, 2> data = {};
+  double scale = 1;              ///< multiplies a line's sum or extreme, or the exponents of a softmax
+  double root_scale = 1;         ///< multiplies the root of a sum of squares
+  double epsilon = 0;            ///< of a norm, in squared steps of x
+  const float* gamma = nullptr;  ///< of a layer norm, like `beta`; null for neither
+  const float* beta = nullptr;
 };
 
 /// Works on the groups from `begin` to `end`.
 using LineKernel = void (*)(const Lines&, Index begin, Index end, const LineArguments&);
 
-/// `cost` is the kernel's cycles for a block.
-inline void run_lines(const Lines& lines, LineKernel kernel, const LineArguments& arguments,
-                      const ContextRef& context, Index cost) {
-  const Index count = lines.outer.count() * lines.groups;
-  const Index blocks = lines.along ? lines.length / block + 2 : lines.length;
-  run_ranges(context, workers_for(context.threads(), size_product({count, blocks, cost})), count,
-             [&](Index begin, Index end, int /*worker*/) { kernel(lines, begin, end, arguments); });
+/// A kernel with the lines that it works on.
+class BoundLines {
+ public:
+  /// `cost` is the kernel's cycles for a block.
+  BoundLines(const Lines& lines, LineKernel kernel, const LineArguments& constants, Index cost)
+      : arguments(constants),
+        kernel_(kernel),
+        groups_(lines.outer.count() * lines.groups),
+        work_(size_product({groups_, lines.along ? lines.length / block + 2 : lines.length, cost})),
+        lines_(lines) {}
+
+  void run(const Frame& frame) const { run(frame.y, frame.x[0], arguments, frame.threads); }
+
+  void run(Byte* y, const Byte* x, const LineArguments& constants, const Threads& threads) const {
+    Lines lines = lines_;
+    lines.x = x;
+    lines.y = y;
+    run_ranges(threads, workers_for(threads.count, work_), groups_,
+               [&](Index begin, Index end, int /*worker*/) { kernel_(lines, begin, end, constants); });
+  }
+
+  LineArguments arguments;
+
+ private:
+  LineKernel kernel_;
+  Index groups_;
+  Index work_;
+  Lines lines_;
+};
+
+/// The arguments that every kernel needs, and `epsilon` in its units.
+inline LineArguments line_arguments(const Call& call, double epsilon = 0) {
+  LineArguments arguments{.y = StorageParams(call.y), .x = StorageParams(call.x[0])};
+  arguments.epsilon = epsilon / (arguments.x.scale * arguments.x.scale);
+  return arguments;
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

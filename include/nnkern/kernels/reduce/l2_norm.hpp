@@ -1,17 +1,15 @@
 // The kernel of `l2_norm`.
 #pragma once
 
-#include "nnkern/core/view.hpp"
 #include "nnkern/kernels/reduce/line.hpp"
 #include "nnkern/spec/norm.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// `k[0]` is epsilon, in squared steps of x.
 template <Storage S>
 NNKERN_KERNEL void l2_norm_lines(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
   const Writer<S, Guard::Nan> write(arguments.y);
-  const F32 least(static_cast<float>(std::min<double>(arguments.k[0], FLT_MAX)));
+  const F32 least(static_cast<float>(std::min<double>(arguments.epsilon, FLT_MAX)));
   const F32 to_steps(factor(1 / arguments.y.scale));
   const auto gain = [&](F32 sum)
                         NNKERN_LAMBDA { return divide(to_steps, square_root(at_least(sum, least))); };
@@ -31,6 +29,12 @@ NNKERN_KERNEL void l2_norm_lines(const Lines& lines, Index begin, Index end, con
       line.transform(write, [&](int i, F32 x, Index) NNKERN_LAMBDA { return x * gains[k][i]; });
     }
   }
+}
+
+template <DataType D>
+void bind_l2_norm(const L2NormParams& params, const Call& call, Emit emit) {
+  const Lines lines(call.x[0], 1U << normal_axis(params.axis, call.y.rank()), call.y);
+  emit(Bound(BoundLines(lines, l2_norm_lines<storage_of(D)>, line_arguments(call, params.epsilon), 10)));
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

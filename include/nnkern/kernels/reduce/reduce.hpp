@@ -2,30 +2,31 @@
 #pragma once
 
 #include "nnkern/kernels/reduce/multi_line.hpp"
+#include "nnkern/spec/reduce.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// The result is `k[0]` times the sum, or if `Squares`, `k[1]` times the root of that.
+/// The result is `scale` times the sum, or if `Squares`, `root_scale` times the root of that.
 template <Storage S, bool Squares>
 NNKERN_KERNEL void sum_lines(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
   const Writer<S, Guard::Clamp> write(arguments.y);
-  const F32 scale(factor(arguments.k[1]));
+  const F32 scale(factor(arguments.root_scale));
   for (Line<S> line(lines, begin, arguments.x); begin < end; ++begin) {
     line.next();
     Total total;
     line.template sum<Squares>(total);
-    const Block sums = total.rounded(lines.along, arguments.k[0]);
+    const Block sums = total.rounded(lines.along, arguments.scale);
     line.put(write, make_block([&](int i) NNKERN_LAMBDA {
                return Squares ? square_root(sums[i]) * scale : sums[i];
              }));
   }
 }
 
-/// `k[0]` is the ratio of the scales.
+/// The result is `scale` times the largest or the smallest value.
 template <Storage S, bool Largest>
 NNKERN_KERNEL void extreme_lines(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
   const Writer<S, Guard::Clamp> write(arguments.y);
-  const F32 ratio(factor(arguments.k[0]));
+  const F32 ratio(factor(arguments.scale));
   for (Line<S> line(lines, begin, arguments.x); begin < end; ++begin) {
     line.next();
     const Block best = line.extreme(Largest ? -infinity : infinity, [](F32 a, F32 b) NNKERN_LAMBDA {
@@ -40,7 +41,7 @@ template <Storage S, Reduction R, bool AreRows>
 NNKERN_KERNEL void reduce_groups(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
   const Reducer<S, R> reducer(arguments.x);
   const Writer<S, Guard::Clamp> write(arguments.y);
-  const F32 ratio(factor(arguments.k[is_sum(R) ? 1 : 0]));
+  const F32 ratio(factor(is_sum(R) ? arguments.root_scale : arguments.scale));
   const Index length = lines.length;
   // Short enough for 16 bits to hold a sum of bytes, and a float one of their squares.
   constexpr Index piece = !AreRows                  ? piece_blocks
@@ -64,7 +65,7 @@ NNKERN_KERNEL void reduce_groups(const Lines& lines, Index begin, Index end, con
     }
     for (Index k = 0; k < band; ++k) {
       if (k > 0) group.next();
-      const Block results = is_sum(R) ? totals[k].rounded(false, arguments.k[0])
+      const Block results = is_sum(R) ? totals[k].rounded(false, arguments.scale)
                                       : make_block([&](int i) NNKERN_LAMBDA { return parts[k][i]; });
       group.template put<size_of(S)>([&](Byte* to) NNKERN_LAMBDA {
         write(to, make_block([&](int i) NNKERN_LAMBDA {
@@ -77,7 +78,7 @@ NNKERN_KERNEL void reduce_groups(const Lines& lines, Index begin, Index end, con
 }
 
 template <Storage S, Reduction R>
-void reduce_lines(Lines lines, const LineArguments& arguments, const ContextRef& context) {
+BoundLines reduction(Lines lines, const LineArguments& arguments) {
   LineKernel kernel = nullptr;
   if constexpr (is_sum(R)) {
     kernel = sum_lines<S, R == Reduction::Squares>;
@@ -87,12 +88,25 @@ void reduce_lines(Lines lines, const LineArguments& arguments, const ContextRef&
   const Grouping grouping = group_lines(lines, Reducer<S, R>::unit);
   if (grouping == Grouping::Rows) kernel = reduce_groups<S, R, true>;
   if (grouping == Grouping::Columns) kernel = reduce_groups<S, R, false>;
-  run_lines(lines, kernel, arguments, context, 3);
+  return {lines, kernel, arguments, 3};
 }
 
 /// y has the axes of x that are not in `axes`, or all of them.
 inline Lines reduced_lines(const AnyConstView& x, unsigned axes, const AnyView& y) {
-  return {x, axes, y.data(), Lines::byte_strides(y, axes, x.rank()), false};
+  return {x, axes, Lines::byte_strides(y, axes, x.rank()), false};
+}
+
+template <DataType D>
+void bind_reduce(const ReduceParams& params, const Call& call, Emit emit) {
+  constexpr Storage s = storage_of(D);
+  const Lines lines = reduced_lines(call.x[0], reduced_axes(params, call.x[0].rank()), call.y);
+  LineArguments arguments = line_arguments(call);
+  arguments.scale = arguments.x.scale / arguments.y.scale;
+  if (params.function == ReduceFunction::Mean) arguments.scale /= static_cast<double>(lines.length);
+  const auto bind = params.function == ReduceFunction::Max   ? reduction<s, Reduction::Max>
+                    : params.function == ReduceFunction::Min ? reduction<s, Reduction::Min>
+                                                             : reduction<s, Reduction::Sum>;
+  emit(Bound(bind(lines, arguments)));
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

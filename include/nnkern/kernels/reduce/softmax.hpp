@@ -3,7 +3,6 @@
 
 #include <numbers>
 
-#include "nnkern/core/view.hpp"
 #include "nnkern/kernels/base/math.hpp"
 #include "nnkern/kernels/reduce/line.hpp"
 #include "nnkern/spec/softmax.hpp"
@@ -38,12 +37,12 @@ NNKERN_INLINE Block sum_of_fractions(Line<S>& line, const F& term) {
   return make_block([&](int i) NNKERN_LAMBDA { return S == Storage::Quant8 ? sums[i] + rest[i] : sums[i]; });
 }
 
-/// `k[0]` is beta times x's scale.
+/// `scale` is beta times x's scale.
 template <Storage S, bool Log>
 NNKERN_KERNEL void softmax_lines(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
   const Writer<S> write(arguments.y);
-  const F32 beta(factor(arguments.k[0]));
-  const F32 beta_in_bits(factor(arguments.k[0] * std::numbers::log2e));
+  const F32 beta(factor(arguments.scale));
+  const F32 beta_in_bits(factor(arguments.scale * std::numbers::log2e));
   const auto weight = [&](F32 x, F32 top) NNKERN_LAMBDA {
     return PowerOfTwo<S, (S == Storage::Quant8 && !Log)>(at_least(times<S>(x - top, beta_in_bits), F32(-127)))
         .value();
@@ -95,14 +94,12 @@ NNKERN_KERNEL void softmax_lines(const Lines& lines, Index begin, Index end, con
   }
 }
 
-inline Result<> run_softmax(const char* op, LineKernel kernel, const AnyConstView& x, const AnyView& y,
-                            const SoftmaxParams& params, const ContextRef& context) {
-  NNKERN_TRY(check_softmax(op, x, y, params));
-  if (y.shape().elements() == 0) return {};
-  LineArguments arguments{StorageParams(y), StorageParams(x)};
-  arguments.k[0] = params.beta * arguments.x.scale;
-  run_lines({x, 1U << normal_axis(params.axis, x.rank()), y}, kernel, arguments, context, 28);
-  return {};
+template <DataType D, bool Log>
+void bind_softmax(const SoftmaxParams& params, const Call& call, Emit emit) {
+  LineArguments arguments = line_arguments(call);
+  arguments.scale = params.beta * arguments.x.scale;
+  const Lines lines(call.x[0], 1U << normal_axis(params.axis, call.y.rank()), call.y);
+  emit(Bound(BoundLines(lines, softmax_lines<storage_of(D), Log>, arguments, 28)));
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

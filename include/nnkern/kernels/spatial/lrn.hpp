@@ -1,8 +1,7 @@
 // `lrn`. A box of x that holds whole windows is copied into floats, with zeros around it; y may then be x.
 #pragma once
 
-#include "nnkern/core/view.hpp"
-#include "nnkern/kernels/base/image.hpp"
+#include "nnkern/core/bound.hpp"
 #include "nnkern/kernels/base/math.hpp"
 #include "nnkern/kernels/base/rows.hpp"
 #include "nnkern/kernels/copy/strided_copy.hpp"
@@ -109,7 +108,7 @@ NNKERN_KERNEL void sum_squares_down(float* to, const float* from, Index length, 
 /// The box is `[outer][middle][inner]`. Windows run along the middle axis, and in `Within` mode the outer
 /// too.
 struct LrnBox {
-  LrnBox(Layout layout, const ImageExtents& x, const LrnParams& params, int threads)
+  LrnBox(Layout layout, const ImageExtents& x, const LrnParams& params)
       : within(params.mode == LrnMode::Within), middle(within ? x.w : x.c) {
     const Index pixels = std::min(x.h * x.w, std::max<Index>(4096 / x.c / block, 1) * block);
     outer = within ? x.h : layout == NHWC ? pixels : 1;
@@ -120,11 +119,11 @@ struct LrnBox {
     middle_reach = std::min(params.size / 2, middle - 1);
     pitch = (middle + 2 * middle_reach) * inner;
     floats = round_up(size_product({outer + 2 * outer_reach + 1, pitch}) + 4 * block, block);
-    workers = workers_for(threads, x.n * x.c * x.h * x.w);
+    work = x.n * x.c * x.h * x.w;
   }
 
   Index worker_bytes() const { return size_product({floats, 8}); }
-  Index bytes() const { return size_product({workers, worker_bytes()}); }
+  Index bytes(int threads) const { return size_product({workers_for(threads, work), worker_bytes()}); }
 
   bool within;
   Index middle;
@@ -134,7 +133,7 @@ struct LrnBox {
   Index middle_reach;
   Index pitch;
   Index floats;
-  int workers;
+  Index work;
 };
 
 struct LrnJob {
@@ -195,40 +194,81 @@ struct LrnJob {
   LrnRows constants = {};
 };
 
-inline void run_lrn(const LrnJob& job, Layout layout, const ConstImage& x, const Image& y, Byte* scratch,
-                    const ContextRef& context) {
-  using Axis = LrnJob::Axis;
-  const LrnBox& box = job.box;
-  const Axis channels{x.channels, {x.channel_stride, y.channel_stride}};
-  const Axis columns{x.width, {x.pixel_stride, y.pixel_stride}};
-  const Axis rows{x.height, {x.row_stride, y.row_stride}};
-  LoopNest<2> rest;
-  if (!box.within) {
-    rest.wrap(columns.extent, columns.stride);
-    rest.wrap(rows.extent, rows.stride);
-  }
-  rest.wrap(x.batch, {x.batch_stride, y.batch_stride});
-  rest.join();
-  // One axis is cut into boxes.
-  const Axis cut = box.within ? channels : rest.take(0);
-  const bool cuts_outer = !box.within && layout == NHWC;
-  const Index step = cuts_outer ? box.outer : box.inner;
-  const Index parts = ceil_div(cut.extent, step);
-  run_workers(context, box.workers, rest.count() * parts, [&](TaskQueue& queue, int worker) {
-    Byte* const memory = scratch + worker * box.worker_bytes();
-    std::memset(memory, 0, to_size(box.floats * 4));
-    for (Index task = 0; queue.claim(task);) {
-      const auto at = rest.offsets(task / parts);
-      const Index first = task % parts * step;
-      const Axis part{std::min(step, cut.extent - first), cut.stride};
-      const Axis one{1, {}};
-      job.run(x.data + at[0] + first * cut.stride[0], y.data + at[1] + first * cut.stride[1],
-              box.within   ? rows
-              : cuts_outer ? part
-                           : one,
-              box.within ? columns : channels, cuts_outer ? one : part, memory);
+/// Cuts the images into boxes: along the channels in `Within` mode, and otherwise along the pixels.
+class BoundLrn {
+ public:
+  BoundLrn(const LrnJob& job, Layout layout, const ConstImage& x, const Image& y)
+      : job_(job),
+        channels_{x.channels, {x.channel_stride, y.channel_stride}},
+        columns_{x.width, {x.pixel_stride, y.pixel_stride}},
+        rows_{x.height, {x.row_stride, y.row_stride}},
+        cuts_outer_(!job.box.within && layout == NHWC) {
+    if (!job.box.within) {
+      rest_.wrap(columns_.extent, columns_.stride);
+      rest_.wrap(rows_.extent, rows_.stride);
     }
-  });
+    rest_.wrap(x.batch, {x.batch_stride, y.batch_stride});
+    rest_.join();
+    cut_ = job.box.within ? channels_ : rest_.take(0);
+  }
+
+  void run(const Frame& frame) const {
+    const LrnBox& box = job_.box;
+    const Index size = cuts_outer_ ? box.outer : box.inner;
+    const Index parts = ceil_div(cut_.extent, size);
+    run_workers(frame.threads, workers_for(frame.threads.count, box.work), rest_.count() * parts,
+                [&](TaskQueue& queue, int worker) {
+                  Byte* const memory = frame.scratch + worker * box.worker_bytes();
+                  std::memset(memory, 0, to_size(box.floats * 4));
+                  for (Index task = 0; queue.claim(task);) {
+                    const auto at = rest_.offsets(task / parts);
+                    const Index first = task % parts * size;
+                    const Axis part{std::min(size, cut_.extent - first), cut_.stride};
+                    const Axis one{1, {}};
+                    const Axis outer = box.within ? rows_ : cuts_outer_ ? part : one;
+                    job_.run(frame.x[0] + at[0] + first * cut_.stride[0],
+                             frame.y + at[1] + first * cut_.stride[1], outer,
+                             box.within ? columns_ : channels_, cuts_outer_ ? one : part, memory);
+                  }
+                });
+  }
+
+ private:
+  using Axis = LrnJob::Axis;
+
+  LrnJob job_;
+  Axis channels_;
+  Axis columns_;
+  Axis rows_;
+  bool cuts_outer_;  ///< whether the axis that is cut is the box's outer one, and not its inner
+  Axis cut_ = {};
+  LoopNest<2> rest_;
+};
+
+inline Index lrn_scratch_bytes(const LrnParams& params, const Call& call) {
+  return LrnBox(call.layout, image_extents(call.layout, call.y.shape()), params).bytes(call.threads);
+}
+
+template <DataType D>
+void bind_lrn(const LrnParams& params, const Call& call, Emit emit) {
+  constexpr Storage s = storage_of(D);
+  const bool usual =
+      params.beta == 0.75F && params.k >= FLT_MIN && params.alpha >= 0 && params.size <= lrn_piece;
+  LrnJob job{.box = {call.layout, image_extents(call.layout, call.y.shape()), params},
+             .size = size_of(s),
+             .decode = decode_rows<s>,
+             .kernel = usual ? lrn_rows<s, true> : lrn_rows<s, false>,
+             .input = StorageParams(call.x[0]),
+             .output = StorageParams(call.y)};
+  job.constants = {.taps = 2 * job.box.middle_reach + 1,
+                   .tap_stride = job.box.inner * 4,
+                   .squared = job.box.within,
+                   .alpha = static_cast<float>(params.alpha * job.input.scale * job.input.scale),
+                   .beta = params.beta,
+                   .k = params.k,
+                   .ratio = factor(job.input.scale / job.output.scale)};
+  emit(Bound(BoundLrn(job, call.layout, {call.x[0], call.layout}, {call.y, call.layout}),
+             job.box.bytes(call.threads)));
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

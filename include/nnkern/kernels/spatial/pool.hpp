@@ -1,7 +1,7 @@
 // Chooses how to pool, and shares the outputs among threads.
 #pragma once
 
-#include "nnkern/core/view.hpp"
+#include "nnkern/kernels/copy/bound_copy.hpp"
 #include "nnkern/kernels/elementwise/convert.hpp"
 #include "nnkern/kernels/reduce/reduce.hpp"
 #include "nnkern/kernels/spatial/pool_passes.hpp"
@@ -11,8 +11,7 @@ namespace nnkern::detail::inline NNKERN_ISA {
 
 /// The outputs whose windows hold an input cell, and how they are computed.
 struct PoolLayout {
-  PoolLayout(Layout layout, DataType type, const Shape& x, const Shape& y, const Pool2dParams& params,
-             int threads) {
+  PoolLayout(Layout layout, DataType type, const Shape& x, const Shape& y, const Pool2dParams& params) {
     const ImageExtents in = image_extents(layout, x);
     const ImageExtents out = image_extents(layout, y);
     const auto axis = [&](Interval& real, Index size, Index outputs, Index window, Index stride, Index before,
@@ -33,13 +32,13 @@ struct PoolLayout {
     planes = layout == NCHW && (in.w >= 3 * lanes || in.c < lanes);
     depth = layout == NCHW && !planes ? std::min(in.c, 2 * block) : in.c;
     middle_size = params.function == PoolFunction::Max && is_quantized(type) ? element_size(type) : 4;
-    workers = workers_for(
-        threads,
-        size_product({in.n, in.c, rows.count(), in.w, params.window.height + params.window.width}) / 12);
+    work = size_product({in.n, in.c, rows.count(), in.w, params.window.height + params.window.width}) / 12;
   }
 
   PoolPlan plan() const { return {down, across, rows.count(), columns.count(), depth, planes, middle_size}; }
-  Index bytes() const { return by_reduction ? 0 : size_product({workers, plan().bytes()}); }
+  Index bytes(int threads) const {
+    return by_reduction ? 0 : size_product({workers_for(threads, work), plan().bytes()});
+  }
 
   Interval rows = {};
   Interval columns = {};
@@ -49,42 +48,80 @@ struct PoolLayout {
   bool planes;
   Index depth;
   Index middle_size;  ///< of a value between the passes
-  int workers;
+  Index work;
 };
 
-/// Both views are NHWC.
-inline void pool_by_reduction(void (*reduce)(Lines, const LineArguments&, const ContextRef&),
-                              const AnyConstView& x, const AnyView& y, const PoolLayout& layout,
-                              const Pool2dParams& params, const ContextRef& context) {
-  LineArguments arguments{StorageParams(y, params.clamp), StorageParams(x)};
-  const double ratio = arguments.x.scale / arguments.y.scale;
-  const auto window = [](const AnyConstView& view, int at, const PoolAxis& axis, Index output) {
-    const Index origin = axis.window.origin(output);
-    return view.slice(at, origin + axis.cells(output).begin, origin + axis.cells(output).end);
-  };
-  for (Index row = 0; row < layout.rows.count(); ++row) {
-    for (Index column = 0; column < layout.columns.count(); ++column) {
-      const auto cells = static_cast<double>(layout.down.divisor(row) * layout.across.divisor(column));
-      arguments.k = {params.function == PoolFunction::Max
-                         ? ratio
-                         : (params.function == PoolFunction::L2 ? 1 : ratio) / cells,
-                     ratio};
-      reduce(reduced_lines(window(window(x, 1, layout.down, row), 2, layout.across, column), 0b110,
-                           y.slice(1, row, row + 1).slice(2, column, column + 1)),
-             arguments, context);
+/// Pools each window as a reduction of its own.
+struct PoolByReduction {
+  /// The reduction of one window, and the bytes from the start of x to that window.
+  std::pair<BoundLines, Index> window(Index row, Index column) const {
+    const auto cells_of = [](const AnyConstView& view, int at, const PoolAxis& axis, Index output) {
+      const Index origin = axis.window.origin(output);
+      return view.slice(at, origin + axis.cells(output).begin, origin + axis.cells(output).end);
+    };
+    const AnyConstView cells = cells_of(cells_of(x, 1, down, row), 2, across, column);
+    const auto count = static_cast<double>(down.divisor(row) * across.divisor(column));
+    LineArguments own = arguments;
+    own.root_scale = arguments.x.scale / arguments.y.scale;
+    own.scale = function == PoolFunction::Max ? own.root_scale
+                                              : (function == PoolFunction::L2 ? 1 : own.root_scale) / count;
+    return {reduce(reduced_lines(cells, 0b110, y.slice(1, 0, 1).slice(2, 0, 1)), own), offset_in(x, cells)};
+  }
+
+  void run(const Frame& frame) const {
+    for (Index row = 0; row < y.shape()[1]; ++row) {
+      for (Index column = 0; column < y.shape()[2]; ++column) {
+        const auto [lines, offset] = window(row, column);
+        lines.run(frame.y + y_offset + row * byte_stride(y, 1) + column * byte_stride(y, 2),
+                  frame.x[0] + offset, lines.arguments, frame.threads);
+      }
     }
   }
-}
 
-inline void pool_in_passes(const PoolJob& job, const PoolLayout& layout, Byte* scratch,
-                           const ContextRef& context) {
-  const PoolPlan plan = layout.plan();
+  BoundLines (*reduce)(Lines, const LineArguments&);
+  PoolFunction function;
+  LineArguments arguments;
+  PoolAxis down;
+  PoolAxis across;
+  AnyConstView x;  ///< as NHWC, like y; only their shapes and strides are used
+  AnyView y;
+  Index y_offset;
+};
+
+/// The only window of a global pool, whose reduction is bound ahead.
+struct PoolOneWindow {
+  void run(const Frame& frame) const {
+    lines.run(frame.y + y_offset, frame.x[0] + x_offset, lines.arguments, frame.threads);
+  }
+
+  BoundLines lines;
+  Index x_offset;
+  Index y_offset;
+};
+
+/// Pools with stencils, in one of the three ways below.
+struct BoundPool {
+  void run(const Frame& frame) const {
+    PoolJob own = job;
+    own.x.data = frame.x[0];
+    own.y.data = frame.y + y_offset;
+    way(own, plan, workers_for(frame.threads.count, work), frame);
+  }
+
+  void (*way)(const PoolJob&, const PoolPlan&, int workers, const Frame&);
+  PoolJob job;
+  PoolPlan plan;
+  Index work;
+  Index y_offset;
+};
+
+inline void pool_in_two_passes(const PoolJob& job, const PoolPlan& plan, int workers, const Frame& frame) {
   const Image& y = job.y;
   const Index bands = ceil_div(y.height, plan.rows);
   const Index slab = plan.depth * plan.plane_count;
   const Index slabs = ceil_div(y.channels, slab);
-  run_ranges(context, layout.workers, y.batch * slabs * bands, [&](Index begin, Index end, int worker) {
-    PoolWorker share(job, plan, scratch + worker * plan.bytes());
+  run_ranges(frame.threads, workers, y.batch * slabs * bands, [&](Index begin, Index end, int worker) {
+    PoolWorker share(job, plan, frame.scratch + worker * plan.bytes());
     for (; begin < end; ++begin) {
       const Index row = begin % bands * plan.rows;
       const Index channel = begin / bands % slabs * slab;
@@ -95,6 +132,50 @@ inline void pool_in_passes(const PoolJob& job, const PoolLayout& layout, Byte* s
       }
     }
   });
+}
+
+inline void pool_in_one_pass(const PoolJob& job, const PoolPlan& /*plan*/, int workers, const Frame& frame) {
+  const Index height = job.y.height;
+  run_ranges(frame.threads, workers, job.y.batch * height, [&](Index begin, Index end, int /*worker*/) {
+    for (Index n = begin / height; n * height < end; ++n)
+      pool_directly(job, n, {std::max<Index>(begin - n * height, 0), std::min(end - n * height, height)});
+  });
+}
+
+/// For planes whose windows are whole squares of four cells, side by side.
+template <class Accumulator>
+void halve_planes(const PoolJob& job, const PoolPlan& /*plan*/, int workers, const Frame& frame) {
+  const ConstImage& x = job.x;
+  const Image& y = job.y;
+  const float scale = job.row_factor(0) * job.column_factor(0);
+  run_ranges(frame.threads, workers, y.batch * y.channels * y.height,
+             [&](Index begin, Index end, int /*worker*/) {
+               for (Index plane = begin / y.height; plane * y.height < end; ++plane) {
+                 const Index row = std::max<Index>(begin - plane * y.height, 0);
+                 const Index n = plane / y.channels;
+                 const Index channel = plane % y.channels;
+                 const Rows part{.to = y.at(n, row, 0, channel),
+                                 .to_stride = y.row_stride,
+                                 .from = x.at(n, 2 * row, 0, channel),
+                                 .from_stride = 2 * x.row_stride,
+                                 .count = std::min(end - plane * y.height, y.height) - row,
+                                 .length = y.width};
+                 pool_two_by_two<Accumulator>(
+                     {.rows = part, .taps = {2, x.size}, .tap_rows = {2, x.row_stride}, .scale = scale},
+                     job.input, job.output);
+               }
+             });
+}
+
+template <class Accumulator>
+bool can_halve_planes(const PoolJob& job) {
+  const auto halves = [](const PoolAxis& axis, Index outputs) {
+    return axis.window.kernel == 2 && axis.window.stride == 2 && axis.window.before == 0 &&
+           2 * outputs <= axis.size;
+  };
+  return halves(job.down, job.y.height) && halves(job.across, job.y.width) &&
+         job.x.pixel_stride == job.x.size && job.y.pixel_stride == job.y.size &&
+         job.y.width >= Accumulator::unit / 2;
 }
 
 /// The kernel of the only pass, if that is faster than two.
@@ -118,100 +199,100 @@ PoolKernel direct_pool_kernel(const PoolJob& job) {
   }
 }
 
-/// Halves planes in one pass. False unless the windows are whole squares of four cells, side by side.
-template <class Accumulator>
-bool pool_squares(const PoolJob& job, int workers, const ContextRef& context) {
-  const ConstImage& x = job.x;
-  const Image& y = job.y;
-  const auto halves = [](const PoolAxis& axis, Index outputs) {
-    return axis.window.kernel == 2 && axis.window.stride == 2 && axis.window.before == 0 &&
-           2 * outputs <= axis.size;
-  };
-  if (!halves(job.down, y.height) || !halves(job.across, y.width) || x.pixel_stride != x.size ||
-      y.pixel_stride != y.size || y.width < Accumulator::unit / 2) {
-    return false;
-  }
-  const Index rows = y.batch * y.channels * y.height;
-  const float scale = job.row_factor(0) * job.column_factor(0);
-  run_ranges(context, workers, rows, [&](Index begin, Index end, int /*worker*/) {
-    for (Index plane = begin / y.height; plane * y.height < end; ++plane) {
-      const Index row = std::max<Index>(begin - plane * y.height, 0);
-      const Index count = std::min(end - plane * y.height, y.height) - row;
-      const Index n = plane / y.channels;
-      const Index channel = plane % y.channels;
-      const Rows part{y.at(n, row, 0, channel), y.row_stride, x.at(n, 2 * row, 0, channel),
-                      2 * x.row_stride,         count,        y.width};
-      pool_two_by_two<Accumulator>({part, {2, x.size}, {2, x.row_stride}, scale}, job.input, job.output);
-    }
-  });
-  return true;
-}
-
+/// Chooses the way and its kernels.
 template <Storage S, Combine Op>
-void pool_windows(PoolJob job, const PoolLayout& layout, Byte* scratch, const ContextRef& context) {
+void choose_pool_kernels(BoundPool& pool) {
+  PoolJob& job = pool.job;
   job.divides = Op != Combine::Max;
   if constexpr (Op != Combine::Squares) {
-    if (pool_squares<AccumulatorFor<S, Op, Pass::Only>>(job, layout.workers, context)) return;
+    using Accumulator = AccumulatorFor<S, Op, Pass::Only>;
+    pool.way = halve_planes<Accumulator>;
+    if (can_halve_planes<Accumulator>(job)) return;
+    pool.way = pool_in_one_pass;
     if constexpr (S != Storage::Quant16 || Op == Combine::Max) job.first = direct_pool_kernel<S, Op>(job);
+    if (job.first != nullptr) return;
   }
-  if (job.first != nullptr) {
-    const Index height = job.y.height;
-    return run_ranges(
-        context, layout.workers, job.y.batch * height, [&](Index begin, Index end, int /*worker*/) {
-          for (Index n = begin / height; n * height < end; ++n)
-            pool_directly(job, n,
-                          {std::max<Index>(begin - n * height, 0), std::min(end - n * height, height)});
-        });
-  }
+  pool.way = pool_in_two_passes;
   job.first = pool_kernel<S, Op, Pass::First>();
   job.last = pool_kernel<S, Op, Pass::Last>();
   job.last_of_pairs = pool_kernel<S, Op, Pass::LastOfPairs>();
-  job.middle_size = layout.middle_size;
   if (Op == Combine::Max) {
     job.neutral = S == Storage::Quant8    ? 0
                   : S == Storage::Quant16 ? INT16_MIN
                                           : std::bit_cast<std::int32_t>(-infinity);
   }
-  pool_in_passes(job, layout, scratch, context);
+}
+
+inline Index pool2d_scratch_bytes(const Pool2dParams& params, const Call& call) {
+  return PoolLayout(call.layout, call.y.type(), call.x[0].shape(), call.y.shape(), params)
+      .bytes(call.threads);
 }
 
 template <Storage S>
-Result<> run_pool2d(Layout given, const AnyConstView& input, const AnyView& output,
-                    const Pool2dParams& params, const ContextRef& context) {
+void bind_pool(const Pool2dParams& params, const Call& call, Emit emit) {
   using enum Combine;
-  NNKERN_TRY(check_pool2d(given, input, output, params));
-  if (output.shape().elements() == 0) return {};
-  const PoolLayout layout(given, input.type(), input.shape(), output.shape(), params, context.threads());
-  const Result<Byte*> scratch = context.scratch(layout.bytes());
-  NNKERN_TRY(scratch);
-  const AnyConstView x = as_nhwc(input, given);
-  const AnyView all = as_nhwc(output, given);
+  const PoolLayout layout(call.layout, call.y.type(), call.x[0].shape(), call.y.shape(), params);
+  const Index scratch_bytes = layout.bytes(call.threads);
+  const AnyConstView x = as_nhwc(call.x[0], call.layout);
+  const AnyView all = as_nhwc(call.y, call.layout);
   const AnyView y =
       all.slice(1, layout.rows.begin, layout.rows.end).slice(2, layout.columns.begin, layout.columns.end);
+  // Windows that hold no input cell give zero.
   if (y.shape() != all.shape())
-    fill_view(all, std::clamp(0.0F, params.clamp.lower, params.clamp.upper), context);
+    emit_fill<StridedCopy>(call, std::clamp(0.0F, params.clamp.lower, params.clamp.upper), all, emit,
+                           scratch_bytes);
+  if (y.shape().elements() == 0) return;
+  const Index y_offset = offset_in(all, y);
   const bool is_max = params.function == PoolFunction::Max;
   const bool is_l2 = params.function == PoolFunction::L2;
+
   if (layout.by_reduction) {
-    const auto reduce = is_max  ? reduce_lines<S, Reduction::Max>
-                        : is_l2 ? reduce_lines<S, Reduction::Squares>
-                                : reduce_lines<S, Reduction::Sum>;
-    pool_by_reduction(reduce, x, y, layout, params, context);
-    return {};
+    const PoolByReduction windows{.reduce = is_max  ? reduction<S, Reduction::Max>
+                                            : is_l2 ? reduction<S, Reduction::Squares>
+                                                    : reduction<S, Reduction::Sum>,
+                                  .function = params.function,
+                                  .arguments = {.y = StorageParams(y, params.clamp), .x = StorageParams(x)},
+                                  .down = layout.down,
+                                  .across = layout.across,
+                                  .x = x,
+                                  .y = y,
+                                  .y_offset = y_offset};
+    if (layout.rows.count() * layout.columns.count() > 1) return emit(Bound(windows));
+    const auto [lines, x_offset] = windows.window(0, 0);
+    return emit(Bound(PoolOneWindow{lines, x_offset, y_offset}));
   }
-  PoolJob job{layout.down, layout.across,    {x, NHWC},
-              {y, NHWC},   StorageParams(x), StorageParams(y, params.clamp)};
+
+  BoundPool pool{.way = nullptr,
+                 .job = {.down = layout.down,
+                         .across = layout.across,
+                         .x = {x, NHWC},
+                         .y = {y, NHWC},
+                         .input = StorageParams(x),
+                         .output = StorageParams(y, params.clamp),
+                         .middle_size = layout.middle_size},
+                 .plan = layout.plan(),
+                 .work = layout.work,
+                 .y_offset = y_offset};
+  PoolJob& job = pool.job;
+  // The largest stored value is found as it is, and converted afterwards.
   const bool requantizes = is_max && in_steps(S) && x.quantization() != y.quantization();
   if (requantizes) job.output = job.input;
   if (!is_max) (is_l2 ? job.output.scale : job.ratio) = job.input.scale / job.output.scale;
-  (is_max  ? pool_windows<S, Max>
-   : is_l2 ? pool_windows<S, Squares>
-           : pool_windows<S, Sum>)(job, layout, *scratch, context);
+  (is_max  ? choose_pool_kernels<S, Max>
+   : is_l2 ? choose_pool_kernels<S, Squares>
+           : choose_pool_kernels<S, Sum>)(pool);
+  emit(Bound(pool, scratch_bytes));
   if constexpr (in_steps(S)) {
-    if (requantizes)
-      rescale<S, S>({y.type(), y.data(), y.shape(), y.strides(), x.quantization()}, y, context, params.clamp);
+    if (!requantizes) return;
+    const AnyConstView pooled(y.type(), y.data(), y.shape(), y.strides(), x.quantization());
+    emit(
+        Bound(PartConversion{PartConversion::in_place, y_offset, conversion<S, S>(pooled, y, params.clamp)}));
   }
-  return {};
+}
+
+template <DataType D>
+void bind_pool2d(const Pool2dParams& params, const Call& call, Emit emit) {
+  bind_pool<storage_of(D)>(params, call, emit);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

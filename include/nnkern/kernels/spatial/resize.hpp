@@ -1,7 +1,7 @@
 // Cuts the output of `resize` into tiles, and fills their tables.
 #pragma once
 
-#include "nnkern/core/view.hpp"
+#include "nnkern/core/bound.hpp"
 #include "nnkern/kernels/spatial/resize_microkernel.hpp"
 #include "nnkern/spec/resize.hpp"
 
@@ -93,65 +93,101 @@ struct ResizeScratch {
   Sample1d columns[capacity];
 };
 
-inline int resize_workers(const Shape& y, int threads) { return workers_for(threads, y.elements() / 3); }
+class BoundResize {
+ public:
+  /// `of_pixels` is null, or `blend_pixels`.
+  BoundResize(ResizeKernel general, ResizeKernel of_pixels, const ResizeParams& params, const Call& call)
+      : x_(call.x[0], call.layout),
+        y_(call.y, call.layout),
+        input_(call.x[0]),
+        output_(call.y),
+        down_(resize_axis(x_.height, y_.height, params)),
+        across_(resize_axis(x_.width, y_.width, params)),
+        elements_(call.y.shape().elements()) {
+    constexpr Index capacity = ResizeScratch::capacity;
+    slabs_ = x_.channel_stride == x_.size ? ceil_div(x_.channels, capacity / 2) : x_.channels;
+    depth_ = ceil_div(x_.channels, slabs_);
+    // A list also holds the inputs that its outputs lie between.
+    const Index listed = std::max<Index>(
+        (capacity / depth_ - 2) / (depth_ < lanes ? ceil_div(across_.step + 1, across_.divisor) : 1), 1);
+    const bool copies = params.method == ResizeMethod::Nearest &&
+                        call.x[0].quantization() == call.y.quantization() &&
+                        (depth_ == 1 || y_.channel_stride == y_.size);
+    const bool fused = of_pixels != nullptr && x_.channels / slabs_ >= block && y_.channel_stride == y_.size;
+    const Index pixel = depth_ * x_.size;
+    in_lanes128_ = copies && pixel < 16 && x_.pixel_stride == pixel && y_.pixel_stride == pixel;
+    in_list_ = !copies && depth_ == 1;
+    kernel_ = copies ? pick_pixels : fused ? of_pixels : general;
+    const Index most = fused || (copies && !in_lanes128_) ? capacity : listed;
+    columns_ = ceil_div(y_.width, ceil_div(y_.width, most));
+    strips_ = ceil_div(y_.width, columns_);
+  }
 
-/// `of_pixels` is null, or `blend_pixels`.
-inline Result<> run_resize(ResizeKernel kernel, ResizeKernel of_pixels, Layout layout,
-                           const AnyConstView& input, const AnyView& output, const ResizeParams& params,
-                           const ContextRef& context) {
-  NNKERN_TRY(check_resize(layout, input, output, params));
-  if (output.shape().elements() == 0) return {};
-  const int workers = resize_workers(output.shape(), context.threads());
-  const Result<Byte*> scratch = context.scratch(workers * Index{sizeof(ResizeScratch)});
-  NNKERN_TRY(scratch);
-  const ConstImage x(input, layout);
-  const Image y(output, layout);
-  const ResizeAxis down = resize_axis(x.height, y.height, params);
-  const ResizeAxis across = resize_axis(x.width, y.width, params);
-  constexpr Index capacity = ResizeScratch::capacity;
-  const Index slabs = x.channel_stride == x.size ? ceil_div(x.channels, capacity / 2) : x.channels;
-  const Index depth = ceil_div(x.channels, slabs);
-  const bool in_lists = depth < lanes;
-  // A list also holds the inputs that its outputs lie between.
-  const Index listed =
-      std::max<Index>((capacity / depth - 2) / (in_lists ? ceil_div(across.step + 1, across.divisor) : 1), 1);
-  const bool copies = params.method == ResizeMethod::Nearest &&
-                      (is_float(input.type()) || input.quantization() == output.quantization()) &&
-                      (depth == 1 || y.channel_stride == y.size);
-  const bool fused = of_pixels != nullptr && x.channels / slabs >= block && y.channel_stride == y.size;
-  const Index pixel = depth * x.size;
-  const bool in_lanes128 = copies && pixel < 16 && x.pixel_stride == pixel && y.pixel_stride == pixel;
-  const Index most = fused || (copies && !in_lanes128) ? capacity : listed;
-  const Index columns = ceil_div(y.width, ceil_div(y.width, most));
-  const Index rows =
-      std::min(ResizeScratch::most_rows, ceil_div(y.height, workers > 1 && slabs < 8 ? 4 * workers : 1));
-  const Index strips = ceil_div(y.width, columns);
-  const Index images = y.batch * slabs;
-  const StorageParams formats[] = {StorageParams(input), StorageParams(output)};
-  run_ranges(
-      context, workers, ceil_div(y.height, rows) * strips * images, [&](Index begin, Index end, int worker) {
-        auto* own = new (*scratch + worker * Index{sizeof(ResizeScratch)}) ResizeScratch;
-        while (begin < end) {
-          const Index row = begin / images / strips * rows;
-          const Index column = begin / images % strips * columns;
-          ResizeTile tile = own->tile(down, across, {row, std::min(row + rows, y.height)},
-                                      {column, std::min(column + columns, y.width)}, depth);
-          ResizeKernel chosen = copies ? pick_pixels : fused ? of_pixels : kernel;
-          if (in_lanes128 && own->list_lanes128(tile, pixel, x.width)) {
-            chosen = pick_lanes128;
-          } else if (!copies && depth == 1) {
-            own->list(tile);
-          }
-          tile.input = formats[0];
-          tile.output = formats[1];
-          for (Index image = begin % images; image < images && begin < end; ++image, ++begin) {
-            const Index channel = image % slabs * x.channels / slabs;
-            tile.depth = (image % slabs + 1) * x.channels / slabs - channel;
-            chosen(tile, x, x.at(image / slabs, 0, 0, channel), y, y.at(image / slabs, row, column, channel));
-          }
-        }
-      });
-  return {};
+  static int workers(Index elements, int threads) { return workers_for(threads, elements / 3); }
+
+  void run(const Frame& frame) const {
+    ConstImage x = x_;
+    Image y = y_;
+    x.data = frame.x[0];
+    y.data = frame.y;
+    const int count = workers(elements_, frame.threads.count);
+    const Index rows =
+        std::min(ResizeScratch::most_rows, ceil_div(y.height, count > 1 && slabs_ < 8 ? 4 * count : 1));
+    // The images and slabs of one tile follow each other, so that they share its tables.
+    const Index images = y.batch * slabs_;
+    run_ranges(frame.threads, count, ceil_div(y.height, rows) * strips_ * images,
+               [&](Index begin, Index end, int worker) {
+                 auto* own = new (frame.scratch + worker * Index{sizeof(ResizeScratch)}) ResizeScratch;
+                 while (begin < end) {
+                   const Index row = begin / images / strips_ * rows;
+                   const Index column = begin / images % strips_ * columns_;
+                   ResizeTile tile = own->tile(down_, across_, {row, std::min(row + rows, y.height)},
+                                               {column, std::min(column + columns_, y.width)}, depth_);
+                   const ResizeKernel kernel =
+                       in_lanes128_ && own->list_lanes128(tile, depth_ * x.size, x.width) ? pick_lanes128
+                                                                                          : kernel_;
+                   if (in_list_) own->list(tile);
+                   tile.input = input_;
+                   tile.output = output_;
+                   for (Index image = begin % images; image < images && begin < end; ++image, ++begin) {
+                     const Index channel = image % slabs_ * x.channels / slabs_;
+                     tile.depth = (image % slabs_ + 1) * x.channels / slabs_ - channel;
+                     kernel(tile, x, x.at(image / slabs_, 0, 0, channel), y,
+                            y.at(image / slabs_, row, column, channel));
+                   }
+                 }
+               });
+  }
+
+ private:
+  ConstImage x_;
+  Image y_;
+  StorageParams input_;
+  StorageParams output_;
+  ResizeAxis down_;
+  ResizeAxis across_;
+  Index elements_;
+  Index slabs_ = 0;    ///< groups of channels that travel together
+  Index depth_ = 0;    ///< the most channels in one
+  Index columns_ = 0;  ///< of a tile
+  Index strips_ = 0;   ///< tiles side by side
+  ResizeKernel kernel_ = nullptr;
+  bool in_lanes128_ = false;  ///< whether `pick_lanes128` may serve
+  bool in_list_ = false;      ///< whether the kernel needs an entry for each output of a row
+};
+
+inline Index resize_scratch_bytes(const Call& call) {
+  return BoundResize::workers(call.y.shape().elements(), call.threads) * Index{sizeof(ResizeScratch)};
+}
+
+template <DataType D>
+void bind_resize(const ResizeParams& params, const Call& call, Emit emit) {
+  constexpr Storage s = storage_of(D);
+  const bool blends = params.method == ResizeMethod::Bilinear;
+  ResizeKernel of_pixels = nullptr;
+  if constexpr (!in_steps(s)) of_pixels = blends ? blend_pixels<s> : nullptr;
+  emit(Bound(BoundResize(blends ? Resizer<s, true>::run : Resizer<s, false>::run, of_pixels, params, call),
+             resize_scratch_bytes(call)));
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

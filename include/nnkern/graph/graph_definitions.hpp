@@ -1,0 +1,129 @@
+// Defines the members of `Graph` that are not templates.
+#pragma once
+
+#include "nnkern/graph/compile.hpp"
+#include "nnkern/graph/graph.hpp"
+
+namespace nnkern {
+
+NNKERN_DEFINITION bool Graph::owns(const Value& value) const {
+  return value.id_ < nodes_.size() && nodes_[value.id_] == value.node_;
+}
+
+NNKERN_DEFINITION Graph::Node Graph::named(const Layer& layer, std::string_view name) const {
+  Node node{layer, std::string(name)};
+  if (name.empty()) node.name.append(layer.traits.name).append("_").append(std::to_string(nodes_.size()));
+  return node;
+}
+
+NNKERN_DEFINITION Value Graph::refuse(const Error& error) {
+  Value value;
+  value.error_ = std::make_shared<const Error>(error);
+  if (!error_) error_ = value.error_;
+  return value;
+}
+
+NNKERN_DEFINITION Value Graph::append(Node node, const Result<>& checked) {
+  if (!checked) return refuse(detail::graph::named_error(node.name, checked.error()));
+  if (node.fixed || node.layer.has_weights() || node.is("batch_norm"))
+    node.shared = std::make_shared<detail::graph::SharedWeights>();
+  Value value;
+  value.id_ = nodes_.size();
+  value.node_ = nodes_.emplace_back(std::make_shared<const Node>(std::move(node)));
+  value.info_ = &value.node_->info;
+  return value;
+}
+
+/// Gives the node its inputs, and infers and validates its output.
+NNKERN_DEFINITION Result<> Graph::connect(Node& node, const std::vector<Value>& inputs,
+                                          const OptionalQuantization& quantization) const {
+  const detail::Traits& traits = node.layer.traits;
+  std::vector<AnyConstView> x(inputs.size());
+  node.fixed = true;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    node.inputs.push_back(inputs[i].id_);
+    if (!inputs[i].present() && i >= traits.required_inputs) continue;
+    if (!owns(inputs[i]))
+      return detail::invalid(traits.name, ": input ", i, " is absent or belongs to another graph");
+    if (i > 0 && node.layer.has_weights() && !inputs[i].node_->fixed) {
+      return detail::invalid(traits.name, i == 1 ? ": the weights" : ": the bias",
+                             " must not depend on an input of the graph");
+    }
+    node.fixed = node.fixed && inputs[i].node_->fixed;
+    x[i] = detail::graph::phantom_input(inputs[i].info());
+  }
+  const TensorInfo first = inputs.empty() ? TensorInfo{} : inputs[0].info();
+  node.info = {node.layer.type.value_or(first.type), first.shape};
+  node.set_quantization(quantization.value_or(traits.keeps_range ? first.quantization : Quantization{}));
+  NNKERN_TRY(detail::graph::infer_shape(node, x));
+  if (quantization || traits.keeps_range || !is_quantized(node.info.type)) return {};
+  return detail::invalid(traits.name, ": the output is ", node.info.type,
+                         ", but the options give it no quantization");
+}
+
+NNKERN_DEFINITION Value Graph::add_layer(const Layer& layer, const std::vector<Value>& inputs,
+                                         const LayerOptions& options) {
+  for (const Value& value : inputs) {
+    if (value.error_) return refuse(*value.error_);
+  }
+  Node node = named(layer, options.name);
+  const Result<> checked = connect(node, inputs, options.quantization);
+  return append(std::move(node), checked);
+}
+
+NNKERN_DEFINITION Value Graph::add_constant(const AnyConstView& view, bool copy) {
+  Node node = named(Layer::given("constant"), {});
+  node.info = {view.type(), view.shape()};
+  node.set_quantization(view.quantization());
+  node.fixed = true;
+  node.data = view.data();
+  Result<> checked = detail::check_view("constant", "the view", view);
+  if (checked && copy) checked = detail::graph::copy_constant(node, view);
+  return append(std::move(node), checked);
+}
+
+NNKERN_DEFINITION std::vector<Value> Graph::add_split(const detail::Operator& part, const Value& x,
+                                                      const SplitParams& params,
+                                                      const LayerOptions& options) {
+  if (const Result<> checked = detail::check_split_sizes(x.shape(), params); x.valid() && !checked) {
+    return std::vector(params.sizes.size(), append(named(Layer::given("split"), options.name), checked));
+  }
+  const int axis = x.valid() ? detail::normal_axis(params.axis, x.shape().size()) : 0;
+  std::vector<Value> parts;
+  Index begin = 0;
+  for (const Index size : params.sizes) {
+    const detail::SplitPart own{.axis = axis, .begin = begin, .size = size, .extent = x.shape()[axis]};
+    parts.push_back(add_layer(Layer({part, own}), {x}, options));
+    begin += x.valid() ? size : 0;
+  }
+  return parts;
+}
+
+NNKERN_DEFINITION Value Graph::input(const TensorInfo& info, std::string_view name) {
+  Node node = named(Layer::given("input"), name);
+  node.info = info;
+  node.set_quantization(info.quantization);
+  const Result<> checked = detail::graph::check_input(node.info);
+  if (checked) inputs_.push_back(nodes_.size());
+  return append(std::move(node), checked);
+}
+
+NNKERN_DEFINITION void Graph::output(const Value& value) {
+  if (owns(value)) return outputs_.push_back(value.id_);
+  refuse(value.error_
+             ? *value.error_
+             : detail::invalid("output ", outputs_.size(), " is absent or belongs to another graph"));
+}
+
+NNKERN_DEFINITION Result<Plan> Graph::compile(const CompileOptions& options) const {
+  if (error_) return *error_;
+  if (outputs_.empty()) return detail::invalid("compile: the graph has 0 outputs, but needs at least 1");
+  detail::graph::Network network{.inputs = inputs_, .outputs = outputs_};
+  network.nodes.reserve(nodes_.size());
+  for (const auto& node : nodes_) network.nodes.push_back(*node);
+  const auto program = std::make_shared<detail::graph::Program>();
+  NNKERN_TRY(detail::graph::compile(network, options.input_shapes, options.optimize, *program));
+  return Plan(program);
+}
+
+}  // namespace nnkern

@@ -1,0 +1,92 @@
+// Passes that do at compile time whatever depends on constants alone, unless another plan of the graph has
+// done it.
+#pragma once
+
+#include "nnkern/graph/network.hpp"
+
+namespace nnkern::detail::graph {
+
+/// Gives each fixed value the digest of the borrowed constants that it is made from.
+inline void digest_constants(Network& network) {
+  for (Id id = 0; id < network.nodes.size(); ++id) {
+    Node& node = network.nodes[id];
+    if (!network.live(id) || !node.fixed) continue;
+    if (!node.computed() && !node.storage) node.digest = digest_of(node.data, bytes_of(node.info));
+    for (const Id input : node.inputs) {
+      if (input != absent) node.digest = combined(node.digest, network.nodes[input].digest);
+    }
+  }
+}
+
+/// Packs a weighted layer's weights and bias, which then are no longer among its inputs.
+inline Result<> pack_weights(const Network& network, Node& node) {
+  Layer& layer = node.layer;
+  const std::vector<AnyConstView> x = network.input_views(node);
+  const WeightedSetup setup{.input = x[0].quantization(),
+                            .output = node.info.quantization,
+                            .weights = x[1],
+                            .bias = x[2],
+                            .input_shape = x[0].shape()};
+  const Digest bias = x[2].present() ? network.nodes[node.inputs[2]].digest : 0;
+  const SharedWeights::Variant variant{.digest = combined(network.nodes[node.inputs[1]].digest, bias),
+                                       .folded_norm = node.folded_norm,
+                                       .padding = layer.padding() != nullptr ? *layer.padding() : 0,
+                                       .clamp = *layer.clamp()};
+  const auto prepared =
+      node.shared->prepared(variant, setup, [&] { return layer.prepare(x[0].type(), setup); });
+  NNKERN_TRY(prepared);
+  layer.prepared = *prepared;
+  node.inputs.resize(1);
+  return {};
+}
+
+/// Runs the layers that depend on constants alone: all of them, or only those that make weights.
+inline Result<> fold_constants(Network& network, bool all) {
+  std::vector<bool> wanted(network.nodes.size(), all);
+  for (Id id = network.nodes.size(); id-- > 0;) {
+    const Node& node = network.nodes[id];
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool is_weights = i > 0 && node.layer.has_weights();
+      if (node.inputs[i] != absent && (wanted[id] || is_weights)) wanted[node.inputs[i]] = true;
+    }
+  }
+  for (Id id = 0; id < network.nodes.size(); ++id) {
+    Node& node = network.nodes[id];
+    if (!network.live(id) || !node.fixed || !node.computed() || !wanted[id]) continue;
+    if (node.layer.has_weights()) NNKERN_TRY(about(node, pack_weights(network, node)));
+    const auto elements = node.shared->elements(
+        node.digest, [&] { return evaluate(node.layer, network.input_views(node), node.info); });
+    NNKERN_TRY(about(node, make_constant(node, elements)));
+  }
+  return {};
+}
+
+/// Packs all weighted layers. Weights that were folded go as soon as their last reader has packed them.
+inline Result<> pack_all_weights(Network& network) {
+  for (Id id = 0; id < network.nodes.size(); ++id) {
+    Node& node = network.nodes[id];
+    if (!network.live(id) || !node.layer.has_weights()) continue;
+    const std::array<Id, 2> read{node.inputs[1], node.inputs[2]};
+    NNKERN_TRY(about(node, pack_weights(network, node)));
+    for (const Id input : read) {
+      if (input != absent && --network.uses[input] == 0) network.nodes[input].storage.reset();
+    }
+  }
+  return {};
+}
+
+/// Copies the borrowed constants that the plan will read as it runs.
+inline Result<> own_constants(Network& network) {
+  for (Id id = 0; id < network.nodes.size(); ++id) {
+    Node& node = network.nodes[id];
+    if (!network.live(id) || !node.is("constant") || node.storage) continue;
+    const AnyConstView borrowed = view_of(node);
+    const auto elements = node.shared->elements(node.digest, [&] {
+      return evaluate(copy_layer(), {&borrowed, 1}, node.info);
+    });
+    NNKERN_TRY(about(node, make_constant(node, elements)));
+  }
+  return {};
+}
+
+}  // namespace nnkern::detail::graph

@@ -1,0 +1,57 @@
+// Defines the members of `Plan`.
+#pragma once
+
+#include <chrono>
+
+#include "nnkern/graph/plan.hpp"
+#include "nnkern/graph/runtime/execution.hpp"
+
+namespace nnkern {
+
+NNKERN_DEFINITION std::span<const TensorInfo> Plan::inputs() const { return program_->inputs; }
+NNKERN_DEFINITION std::span<const TensorInfo> Plan::outputs() const { return program_->outputs; }
+NNKERN_DEFINITION Index Plan::weights_size() const { return program_->weights_bytes; }
+NNKERN_DEFINITION Index Plan::arena_size() const { return program_->arena_bytes; }
+
+NNKERN_DEFINITION Result<Index> Plan::scratch_size(int threads) const {
+  using namespace detail::graph;
+  return detail::ContextRef::scratch_request(
+      run_scratch_bytes(*program_, step_scratch_bytes(*program_, std::max(threads, 1))));
+}
+
+NNKERN_DEFINITION Result<> Plan::run(const detail::InputList& inputs, const detail::OutputList& outputs,
+                                     detail::ContextRef context) const {
+  return detail::graph::Execution::run(*program_, inputs, outputs, context, [](std::size_t /*step*/) {});
+}
+
+NNKERN_DEFINITION Result<std::vector<LayerProfile>> Plan::profile(const detail::InputList& inputs,
+                                                                  const detail::OutputList& outputs, int runs,
+                                                                  detail::ContextRef context) const {
+  using Clock = std::chrono::steady_clock;
+  if (runs < 1) return detail::invalid("profile: runs is ", runs, ", but must be at least 1");
+  std::vector<LayerProfile> layers;
+  for (const detail::graph::Step& step : program_->steps) {
+    const char* const algorithm = program_->bound_steps[layers.size()].layer.kernel();
+    layers.push_back(
+        {.name = step.name,
+         .op = step.layer.traits.name,
+         .kernel = algorithm != nullptr && step.layer.prepared ? algorithm : step.layer.op->instructions(),
+         .shape = step.y.info.shape});
+    for (const auto& follower : step.followers)
+      layers.back().op.append("+").append(follower.layer.traits.name);
+  }
+  for (int pass = 0; pass < runs; ++pass) {
+    Clock::time_point start = Clock::now();
+    NNKERN_TRY(detail::graph::Execution::run(*program_, inputs, outputs, context, [&](std::size_t step) {
+      const Clock::time_point end = Clock::now();
+      const double seconds = std::chrono::duration<double>(end - std::exchange(start, end)).count();
+      layers[step].seconds = pass == 0 ? seconds : std::min(layers[step].seconds, seconds);
+    }));
+  }
+  double total = std::numeric_limits<double>::min();
+  for (const LayerProfile& layer : layers) total += layer.seconds;
+  for (LayerProfile& layer : layers) layer.share = layer.seconds / total;
+  return layers;
+}
+
+}  // namespace nnkern

@@ -1,0 +1,145 @@
+// Binds every step of a program, for the strides that placement gave its operands.
+#pragma once
+
+#include "nnkern/graph/runtime/program.hpp"
+
+namespace nnkern::detail::graph {
+
+/// A step as calls of its operators: the layer's own, and then one for each follower, in place.
+class StepCalls {
+ public:
+  /// `view(operand)` gives the view of each operand that is there.
+  StepCalls(const Step& step, FunctionRef<AnyView(const Operand&)> view) : step_(step), y_(view(step.y)) {
+    for (std::size_t i = 0; i < step.x.size(); ++i) {
+      if (step.x[i].place.home != Home::Absent) x_[i] = view(step.x[i]);
+    }
+  }
+
+  /// Calls `f(layer, call)` for each in turn, until one fails.
+  Result<> for_each(int threads, FunctionRef<Result<>(const Layer&, const Call&)> f) const {
+    const Layer& layer = step_.layer;
+    NNKERN_TRY(f(layer, {.x = {x_.data(), step_.x.size()},
+                         .y = output_before(0),
+                         .threads = threads,
+                         .prepared = layer.prepared.get()}));
+    for (std::size_t i = 0; i < step_.followers.size(); ++i) {
+      const Follower& follower = step_.followers[i];
+      std::array<AnyConstView, 2> x{output_before(i), output_before(i)};
+      if (follower.other != absent) x[follower.other_first ? 0 : 1] = x_[follower.other];
+      NNKERN_TRY(f(follower.layer, {.x = {x.data(), follower.other != absent ? 2U : 1U},
+                                    .y = output_before(i + 1),
+                                    .threads = threads}));
+    }
+    return {};
+  }
+
+ private:
+  /// The step's output, in the quantisation that it has before that follower runs.
+  AnyView output_before(std::size_t follower) const {
+    if (follower == step_.followers.size()) return y_;
+    return {y_.type(), y_.data(), y_.shape(), y_.strides(), step_.followers[follower].input};
+  }
+
+  const Step& step_;
+  AnyView y_;
+  std::array<AnyConstView, most_inputs> x_;
+};
+
+inline AnyView phantom_operand(const Operand& operand) { return phantom(operand.info, operand.place.at); }
+
+inline Address address_of(const Program& program, const Operand& operand) {
+  const Place& place = operand.place;
+  const auto offset = static_cast<std::uintptr_t>(place.at.offset * element_size(operand.info.type));
+  switch (place.home) {
+    case Home::Arena:
+      return {Address::arena, offset + static_cast<std::uintptr_t>(program.arena_offsets[place.buffer])};
+    case Home::Constant:
+      return {Address::absolute,
+              offset + reinterpret_cast<std::uintptr_t>(program.constants[place.buffer]->data())};
+    case Home::Input: return {Address::first_port + place.buffer, offset};
+    case Home::Output: return {Address::first_port + program.inputs.size() + place.buffer, offset};
+    default: return {};
+  }
+}
+
+inline Byte* resolve(const Address& address, const std::uintptr_t* bases) {
+  return reinterpret_cast<Byte*>(bases[address.base] + address.offset);  // NOLINT(performance-no-int-to-ptr)
+}
+
+inline Result<> bind_step(const Program& program, const Step& step, BoundStep& bound) {
+  const auto is_given = [&](const Operand& operand) {
+    const Place& place = operand.place;
+    return (place.home == Home::Input && program.input_ports[place.buffer].stand_in < 0) ||
+           (place.home == Home::Output && program.output_ports[place.buffer].stand_in < 0);
+  };
+  bound.uses_ports = is_given(step.y) || std::any_of(step.x.begin(), step.x.end(), is_given);
+  bound.inputs = step.x.size();
+  bound.y = address_of(program, step.y);
+  for (std::size_t i = 0; i < step.x.size(); ++i) bound.x[i] = address_of(program, step.x[i]);
+
+  const auto bind = [&](const Layer& layer, const Call& call) -> Result<> {
+    Result<BoundOperator> one = BoundOperator::bind(layer, call);
+    NNKERN_TRY(one);
+    (&layer == &step.layer ? bound.layer : bound.followers.emplace_back()) = std::move(*one);
+    return {};
+  };
+  const StepCalls calls(step, [](const Operand& operand) { return phantom_operand(operand); });
+  NNKERN_TRY(calls.for_each(1, bind));
+
+  std::array<const Byte*, most_inputs> constants{};
+  for (std::size_t i = 1; i < bound.inputs; ++i) {
+    if (bound.x[i].base != Address::absolute) return {};
+    const std::uintptr_t zero = 0;
+    constants[i] = resolve(bound.x[i], &zero);
+  }
+  return bound.layer.keep_tables({.x = constants.data()});
+}
+
+/// The bytes of the packed weights and the constants, each counted once.
+inline Index weights_bytes(const Program& program) {
+  std::vector<const Memory*> all;
+  for (const auto& constant : program.constants) all.push_back(constant.get());
+  for (const Step& step : program.steps) {
+    if (step.layer.prepared)
+      step.layer.prepared->for_each_memory([&](const Memory& memory) { all.push_back(&memory); });
+  }
+  std::sort(all.begin(), all.end(), std::less<>());
+  Index bytes = 0;
+  for (std::size_t i = 0; i < all.size(); ++i) bytes += i > 0 && all[i] == all[i - 1] ? 0 : all[i]->size();
+  return bytes;
+}
+
+inline Result<> bind_steps(Program& program) {
+  program.bound_steps.reserve(program.steps.size());
+  for (const Step& step : program.steps) {
+    const Result<> bound = bind_step(program, step, program.bound_steps.emplace_back());
+    if (!bound) return named_error(step.name, bound.error());
+  }
+  program.weights_bytes = weights_bytes(program);
+  return {};
+}
+
+/// The most scratch that any step needs, with any strides.
+inline Index step_scratch_bytes(const Program& program, int threads) {
+  const bool remembered = threads < std::ssize(program.known_scratch);
+  if (const Index known =
+          remembered ? program.known_scratch[to_size(threads)].load(std::memory_order_relaxed) : 0;
+      known > 0)
+    return known - 1;
+  Index most = 0;
+  for (const Step& step : program.steps) {
+    if (step.layer.op->scratch_bytes == nullptr) continue;  // followers need none
+    std::array<AnyConstView, most_inputs> x;
+    for (std::size_t i = 0; i < step.x.size(); ++i) {
+      if (step.x[i].place.home != Home::Absent) x[i] = phantom_operand(step.x[i]);
+    }
+    most = std::max(most, step.layer.scratch_bytes({.x = x,
+                                                    .y = phantom_operand(step.y),
+                                                    .threads = threads,
+                                                    .prepared = step.layer.prepared.get()}));
+  }
+  if (remembered) program.known_scratch[to_size(threads)].store(size_sum(most, 1), std::memory_order_relaxed);
+  return most;
+}
+
+}  // namespace nnkern::detail::graph

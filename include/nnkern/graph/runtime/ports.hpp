@@ -1,0 +1,129 @@
+// The caller's views in one run of a program: checks them, and notes where they are.
+#pragma once
+
+#include "nnkern/graph/runtime/program.hpp"
+#include "nnkern/spec/view_list.hpp"
+
+namespace nnkern::detail::graph {
+
+class Ports {
+ public:
+  /// A few ports are noted on the stack. Only more than that take scratch.
+  static Index scratch_bytes(const Program& program) {
+    const std::size_t count = program.inputs.size() + program.outputs.size();
+    return count <= few
+               ? 0
+               : aligned_size(static_cast<Index>(count * sizeof(Range) +
+                                                 (Address::first_port + count) * sizeof(std::uintptr_t)));
+  }
+
+  /// `memory` is where the arena starts, and `scratch` has `scratch_bytes`.
+  Ports(const Program& program, const InputList& inputs, const OutputList& outputs, Byte* memory,
+        Byte* scratch)
+      : program_(program),
+        inputs_(inputs),
+        outputs_(outputs),
+        count_(program.inputs.size() + program.outputs.size()),
+        ranges_(count_ <= few ? own_ranges_ : reinterpret_cast<Range*>(scratch)),
+        bases_(count_ <= few ? own_bases_ : reinterpret_cast<std::uintptr_t*>(ranges_ + count_)) {
+    bases_[Address::absolute] = 0;
+    bases_[Address::arena] = reinterpret_cast<std::uintptr_t>(memory);
+  }
+  Ports(const Ports&) = delete;
+  Ports& operator=(const Ports&) = delete;
+
+  /// After this no step can refuse its operands.
+  Result<> check() {
+    const std::size_t first_output = program_.inputs.size();
+    if (inputs_.size() != std::ssize(program_.inputs) || outputs_.size() != std::ssize(program_.outputs)) {
+      return invalid("plan: there are ", inputs_.size(), " inputs and ", outputs_.size(),
+                     " outputs, expected ", program_.inputs.size(), " and ", program_.outputs.size());
+    }
+    for (std::size_t i = 0; i < first_output; ++i)
+      NNKERN_TRY(note(i, inputs_[static_cast<Index>(i)], program_.inputs[i]));
+    for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
+      const AnyView y = outputs_[static_cast<Index>(i)];
+      NNKERN_TRY(note(first_output + i, y, program_.outputs[i]));
+      NNKERN_TRY(check_writable("plan", port(first_output + i).label.c_str(), y));
+    }
+    return check_apart();
+  }
+
+  /// For `Address`.
+  const std::uintptr_t* bases() const { return bases_; }
+
+  /// Whether some view is not contiguous.
+  bool any_strided() const { return any_strided_; }
+
+  /// Ports are numbered through the inputs and then the outputs.
+  std::size_t count() const { return count_; }
+  const Port& port(std::size_t number) const {
+    return is_output(number) ? program_.output_ports[number - program_.inputs.size()]
+                             : program_.input_ports[number];
+  }
+  bool is_output(std::size_t number) const { return number >= program_.inputs.size(); }
+
+  /// Writable whatever it was: placement never makes an input a step's output.
+  AnyView view(std::size_t number) const {
+    if (is_output(number)) return outputs_[static_cast<Index>(number - program_.inputs.size())];
+    const AnyConstView x = inputs_[static_cast<Index>(number)];
+    return {x.type(), const_cast<void*>(x.data()), x.shape(), x.strides(), x.quantization()};
+  }
+
+ private:
+  static constexpr std::size_t few = 16;
+
+  struct Range {
+    std::uintptr_t begin;
+    std::uintptr_t end;
+    std::size_t port;
+  };
+
+  Result<> note(std::size_t number, const AnyConstView& given, const TensorInfo& info) {
+    const Port& own = port(number);
+    if (!given.valid() || given.type() != info.type || given.shape() != info.shape ||
+        given.quantization() != info.quantization) [[unlikely]] {
+      NNKERN_TRY(check_typed("plan", own.label.c_str(), given, info.type));
+      NNKERN_TRY(check_shaped("plan", own.label.c_str(), given, info.shape));
+      NNKERN_TRY(check_same_quantization("plan", own.label.c_str(), given.quantization(), info.quantization));
+    }
+    const AddressRange range = address_range(given);
+    ranges_[number] = {range.begin, range.end, number};
+    const bool strided = !given.contiguous();
+    any_strided_ = any_strided_ || strided;
+    bases_[Address::first_port + number] =
+        strided && own.stand_in >= 0 ? bases_[Address::arena] + static_cast<std::uintptr_t>(own.stand_in)
+                                     : reinterpret_cast<std::uintptr_t>(given.data());
+    return {};
+  }
+
+  /// In the order of their starts, a range can meet an earlier one only if it meets the one that reaches
+  /// furthest. Inputs may meet each other.
+  Result<> check_apart() const {
+    std::sort(ranges_, ranges_ + count_, [](const Range& a, const Range& b) { return a.begin < b.begin; });
+    Range furthest{};
+    Range furthest_output{};
+    for (const Range& range : std::span(ranges_, count_)) {
+      const bool written = is_output(range.port);
+      if (const Range& other = written ? furthest : furthest_output; range.begin < other.end) {
+        return invalid("plan: the addresses of ", port(std::max(range.port, other.port)).label.c_str(),
+                       " meet those of ", port(std::min(range.port, other.port)).label.c_str());
+      }
+      if (range.end > furthest.end) furthest = range;
+      if (written) furthest_output = range;
+    }
+    return {};
+  }
+
+  const Program& program_;
+  const InputList& inputs_;
+  const OutputList& outputs_;
+  std::size_t count_;
+  Range own_ranges_[few];
+  std::uintptr_t own_bases_[Address::first_port + few];
+  Range* ranges_;
+  std::uintptr_t* bases_;
+  bool any_strided_ = false;
+};
+
+}  // namespace nnkern::detail::graph

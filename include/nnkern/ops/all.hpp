@@ -1,0 +1,53 @@
+// Every operator, and the list of their descriptors.
+#pragma once
+
+#include <tuple>
+
+#include "nnkern/ops/activation.hpp"
+#include "nnkern/ops/arg_max.hpp"
+#include "nnkern/ops/arithmetic.hpp"
+#include "nnkern/ops/batch_matmul.hpp"
+#include "nnkern/ops/batch_norm.hpp"
+#include "nnkern/ops/batch_to_space.hpp"
+#include "nnkern/ops/compare.hpp"
+#include "nnkern/ops/concat.hpp"
+#include "nnkern/ops/conv2d.hpp"
+#include "nnkern/ops/convert.hpp"
+#include "nnkern/ops/copy.hpp"
+#include "nnkern/ops/depth_to_space.hpp"
+#include "nnkern/ops/depthwise_conv2d.hpp"
+#include "nnkern/ops/fully_connected.hpp"
+#include "nnkern/ops/instance_norm.hpp"
+#include "nnkern/ops/l2_norm.hpp"
+#include "nnkern/ops/layer_norm.hpp"
+#include "nnkern/ops/lrn.hpp"
+#include "nnkern/ops/pad.hpp"
+#include "nnkern/ops/permute.hpp"
+#include "nnkern/ops/pool2d.hpp"
+#include "nnkern/ops/prelu.hpp"
+#include "nnkern/ops/reduce.hpp"
+#include "nnkern/ops/reshape.hpp"
+#include "nnkern/ops/resize.hpp"
+#include "nnkern/ops/softmax.hpp"
+#include "nnkern/ops/space_to_batch.hpp"
+#include "nnkern/ops/space_to_depth.hpp"
+#include "nnkern/ops/split.hpp"
+#include "nnkern/ops/strided_slice.hpp"
+#include "nnkern/ops/transpose_conv2d.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+template <std::size_t... Function>
+std::tuple<ArithmeticOp<static_cast<Arithmetic>(Function)>...> arithmetic_operators(
+    std::index_sequence<Function...>);
+
+/// `nnkern::compiled` holds these, and the tests and the benchmark find them here by name.
+using AllOperators = decltype(std::tuple_cat(
+    arithmetic_operators(std::make_index_sequence<arithmetic_names.size()>()),
+    std::tuple<ActivationOp, CompareOp, PreluOp, ConvertOp, BatchNormOp, InstanceNormOp, LayerNormOp,
+               L2NormOp, LrnOp, SoftmaxOp<false>, SoftmaxOp<true>, Conv2dOp, DepthwiseConv2dOp,
+               TransposeConv2dOp, FullyConnectedOp, BatchMatmulOp, Pool2dOp, ResizeOp, ReduceOp, ArgMaxOp,
+               ReshapeOp, PermuteOp, StridedSliceOp, PadOp, ConcatOp, SplitPartOp, BatchToSpaceOp,
+               SpaceToBatchOp, DepthToSpaceOp, SpaceToDepthOp, CopyOp>()));
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

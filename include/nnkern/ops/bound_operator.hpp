@@ -1,0 +1,75 @@
+// An operator that is bound once and kept, to be run many times.
+#pragma once
+
+#include <vector>
+
+#include "nnkern/ops/operation.hpp"
+#include "nnkern/ops/run_at_once.hpp"
+
+namespace nnkern::detail {
+
+class BoundOperator {
+ public:
+  /// For a checked call. Only the shapes and strides of its views count. It keeps no reference to them, but
+  /// does refer to `call.prepared` and to any per-channel scales.
+  static Result<BoundOperator> bind(const Operation& operation, Call call) {
+    BoundOperator kept;
+    call.kept = true;
+    NNKERN_TRY(operation.bind(call, [&](const Bound& bound) {
+      Part& part = kept.parts_.emplace_back(
+          Part{.bound = bound, .state = std::vector<Cell>((bound.size - 1) / sizeof(Cell) + 1)});
+      part.bound.state = std::memcpy(part.state.data(), bound.state, bound.size);
+      if (bound.kernel != nullptr) kept.kernel_ = bound.kernel;
+    }));
+    return kept;
+  }
+
+  BoundOperator() = default;
+  BoundOperator(BoundOperator&&) = default;
+  BoundOperator& operator=(BoundOperator&&) = default;
+
+  /// For an operator whose inputs after the first will never change: works out what depends on those alone.
+  Result<> keep_tables(const Frame& frame) {
+    for (Part& part : parts_) {
+      if (part.bound.fill_table == nullptr) continue;
+      Result<Memory> table = Memory::allocate(part.bound.scratch_bytes, "a table");
+      NNKERN_TRY(table);
+      part.table = std::move(*table);
+      std::exchange(part.bound.fill_table, nullptr)(part.bound.state, frame, part.table.data());
+    }
+    return {};
+  }
+
+  /// `frame` has `Operation::scratch_bytes` for its threads.
+  void run(Frame& frame) const {
+    for (const Part& part : parts_) {
+      frame.table = part.table.data();
+      run_with_table(part.bound, frame);
+    }
+  }
+
+  /// For element-wise operators, which need no binding for it: computes a region of y on the calling thread.
+  void run_region(const Frame& frame, const Region& region) const {
+    const Bound& bound = parts_.front().bound;
+    bound.run_region(bound.state, frame, region);
+  }
+
+  /// The algorithm of a weighted operator, and null for any other.
+  const char* kernel() const { return kernel_; }
+
+ private:
+  struct alignas(Bound::state_alignment) Cell {
+    Byte bytes[Bound::state_alignment];
+  };
+
+  struct Part {
+    Bound bound;  ///< refers to `state`
+    Memory table = {};
+    std::vector<Cell> state;
+  };
+
+  std::vector<Part> parts_;
+  const char* kernel_ = nullptr;
+};
+
+}  // namespace nnkern::detail

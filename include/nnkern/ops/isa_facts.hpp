@@ -1,0 +1,33 @@
+// What the benchmark and the tests may know of the kernels in use.
+#pragma once
+
+#include "nnkern/core/result.hpp"
+#include "nnkern/ops/isa.hpp"
+
+#if NNKERN_HAS_KERNELS
+#include "nnkern/simd/burst.hpp"
+#endif
+
+namespace nnkern::detail {
+
+struct IsaFacts {
+  const char* name;
+  Index nr;  ///< the output channels of a tile
+  /// Loops of nothing but a tile's multiplies. Each returns how many it did.
+  double (*float_burst)(Index rounds);
+  double (*byte_burst)(Index rounds);
+};
+
+inline namespace NNKERN_ISA {
+
+#if NNKERN_HAS_KERNELS
+inline Result<IsaFacts> isa_facts() {
+  return IsaFacts{
+      .name = isa(), .nr = nr, .float_burst = multiply_burst_f32, .byte_burst = multiply_burst_i8};
+}
+#else
+Result<IsaFacts> isa_facts();
+#endif
+
+}  // namespace NNKERN_ISA
+}  // namespace nnkern::detail
