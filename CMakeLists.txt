@@ -12,7 +12,7 @@ list(JOIN version . version)
 project(nnkern VERSION ${version} DESCRIPTION "Header-only neural network inference kernels" LANGUAGES CXX)
 
 option(NNKERN_BUILD_PROGRAMS "Build the tests, the benchmark and the examples" ${PROJECT_IS_TOP_LEVEL})
-option(NNKERN_INSTALL "Install the headers and the CMake package" ${PROJECT_IS_TOP_LEVEL})
+option(NNKERN_INSTALL "Install the headers, the library if it is built, and the CMake package" ${PROJECT_IS_TOP_LEVEL})
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
@@ -27,17 +27,18 @@ target_include_directories(nnkern INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_D
                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(nnkern INTERFACE Threads::Threads $<BUILD_INTERFACE:nnkern_xsimd>)
 
+if(NNKERN_BUILD_PROGRAMS)
+  include(cmake/programs.cmake)
+endif()
+include(cmake/compiled.cmake)
+
 if(NNKERN_INSTALL)
   include(cmake/install.cmake)
 endif()
 
 if(NNKERN_BUILD_PROGRAMS)
-  include(cmake/programs.cmake)
   enable_testing()
   add_subdirectory(bench)
   add_subdirectory(examples)
   add_subdirectory(tests)
-  if(NNKERN_COMBINE)
-    include(cmake/combine.cmake)
-  endif()
 endif()

@@ -2,8 +2,7 @@
 
 #include <cstring>
 
-#include "nnkern/ops/isa.hpp"
-#include "nnkern/simd/burst.hpp"
+#include "nnkern/ops/isa_facts.hpp"
 #include "workload.hpp"
 
 namespace nnkern::bench {
@@ -17,10 +16,9 @@ Index target_offset(Index bytes) { return detail::round_up(bytes / 2, page) + pa
 }  // namespace
 
 MultiplyLimit::MultiplyLimit(Executor& executor, bool quantized) {
-  const auto burst = [quantized](Index rounds) {
-    const volatile Index opaque = rounds;
-    const volatile auto macs = static_cast<double>(quantized ? detail::multiply_burst_i8(opaque)
-                                                             : detail::multiply_burst_f32(opaque));
+  const detail::IsaFacts facts = require(detail::isa_facts());
+  const auto burst = [multiply = quantized ? facts.byte_burst : facts.float_burst](Index rounds) {
+    const volatile double macs = multiply(rounds);
     return macs;
   };
   constexpr Index trial_rounds = 1000;

@@ -1,15 +1,17 @@
-# The installed headers and CMake package, and the same as an archive by `cpack`.
+# The installed headers, library and CMake package, and the same as an archive by `cpack`.
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/nnkern)
 configure_package_config_file(cmake/nnkern-config.cmake.in nnkern-config.cmake
-                              INSTALL_DESTINATION ${package_dir} PATH_VARS CMAKE_INSTALL_INCLUDEDIR)
+                              INSTALL_DESTINATION ${package_dir} PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR)
 write_basic_package_version_file(nnkern-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 
 install(DIRECTORY include/nnkern TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(TARGETS nnkern EXPORT nnkern-targets)
 install(EXPORT nnkern-targets NAMESPACE nnkern:: DESTINATION ${package_dir})
+install(TARGETS nnkern-compiled EXPORT nnkern-compiled-targets OPTIONAL)  # the headers need no build
+install(EXPORT nnkern-compiled-targets NAMESPACE nnkern:: DESTINATION ${package_dir})
 install(FILES ${PROJECT_BINARY_DIR}/nnkern-config.cmake ${PROJECT_BINARY_DIR}/nnkern-config-version.cmake
         DESTINATION ${package_dir})
 

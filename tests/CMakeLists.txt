@@ -1,13 +1,25 @@
-option(NNKERN_TEST_RUNNER "Build the suite as the one file runner.cpp: less work in all, but on one core" OFF)
+option(NNKERN_TEST_RUNNER "Build the suite header-only, as the one file runner.cpp" OFF)
 
 if(NNKERN_TEST_RUNNER)
-  set(suite runner.cpp)
+  nnkern_add_program(nnkern-tests SOURCES runner.cpp USES HEADER_ONLY catch2 fmt)
 else()
+  add_library(nnkern-catch OBJECT main.cpp support/catch.cpp)
+  nnkern_configure(nnkern-catch HEADER_ONLY catch2)
+  target_compile_options(nnkern-catch PRIVATE -O0)
+
   file(GLOB suite CONFIGURE_DEPENDS *.cpp support/*.cpp)
-  list(FILTER suite EXCLUDE REGEX "/runner\\.cpp$")
-  set_source_files_properties(support/catch.cpp PROPERTIES COMPILE_OPTIONS -O0)  # Catch2 itself
+  list(FILTER suite EXCLUDE REGEX "/(runner|main|catch|simd[a-z_]*)\\.cpp$")
+  nnkern_add_program(nnkern-tests SOURCES ${suite} USES catch2 fmt)
+  target_link_libraries(nnkern-tests PRIVATE nnkern-catch)
+
+  # The SIMD layer lies inside the library, so its tests are compiled once for each instruction set.
+  file(GLOB simd CONFIGURE_DEPENDS simd*.cpp)
+  foreach(isa IN LISTS nnkern_sets)
+    nnkern_add_program(nnkern-simd-tests-${isa} SOURCES ${simd} USES HEADER_ONLY catch2)
+    target_compile_options(nnkern-simd-tests-${isa} PRIVATE -O2 ${nnkern_flags_${isa}} ${nnkern_kernel_flags})
+    target_link_libraries(nnkern-simd-tests-${isa} PRIVATE nnkern-catch)
+  endforeach()
 endif()
-nnkern_add_program(nnkern-tests SOURCES ${suite} USES catch2 fmt)
 target_compile_options(nnkern-tests PRIVATE -UNDEBUG)
 add_test(NAME suite COMMAND nnkern-tests)
 

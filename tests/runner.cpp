@@ -11,6 +11,7 @@
 #include "support/allocations.cpp"
 #include "support/catalog.cpp"
 #include "support/guarded_run.cpp"
+#include "support/kernel_parts.cpp"
 #include "support/placement.cpp"
 #include "support/sample.cpp"
 #include "support/source.cpp"

@@ -16,6 +16,11 @@ stage_headers() {
     xargs -P "$jobs" -n 1 bash -c 'echo "#include <${!#}>" | "${@:1:$#-1}" || { echo "in ${!#}"; exit 1; }' - \
       ccache g++ "${strict[@]}" -Iinclude/nnkern -fno-exceptions -fno-rtti -fsyntax-only -x c++ -
   echo "Every header compiles alone."
+  (cd include && printf '#include <%s>\n' nnkern/{nnkern,graph}.hpp) |
+    g++ "${strict[@]}" -DNNKERN_COMPILED -M -x c++ - | { ! grep -E 'xsimd|nnkern/(kernels|simd)/'; }
+  echo "With nnkern::compiled, none includes a kernel or xsimd."
+  ! grep -rnE 'NNKERN_(ISA|X86|NEON|AVX|VNNI|SCALAR)|nnkern/(kernels|simd)/' include/nnkern/graph ||
+    fail "the graph depends on the instruction set"
   (cd include && printf '#include <%s>\n' X11/Xlib.h X11/Xutil.h nnkern/*.hpp) |
     g++ "${strict[@]}" -fsyntax-only -x c++ -
   echo "All compile after Xlib's."
@@ -74,10 +79,18 @@ consume() {
   cmake --build "$outside/$1" >/dev/null
   echo "$1: $("$outside/$1/consumer")"
   "$outside/$1/consumer" >/dev/null
-  if grep -E -e ' -(W|m|O)[a-zA-Z0-9]' -e 'nnkern-(tests|bench)' -e '[Cc]atch2' \
+  if grep -E -e ' -(W|m|O)[a-zA-Z0-9]' -e 'nnkern-(tests|bench|compiled)' -e '[Cc]atch2' \
     <(ninja -C "$outside/$1" -t commands); then
-    fail "$1 brings our programs, Catch2 or compiler flags into the other project"
+    fail "$1 brings our programs, the library, Catch2 or compiler flags into the other project"
   fi
+}
+
+# consume_compiled NAME [CMAKE OPTION...]: the same on nnkern::compiled, as a Debug build with -ffast-math.
+consume_compiled() {
+  cmake -S "$outside/consumer" -B "$outside/$1" -G Ninja --log-level=WARNING -DLINK=compiled \
+    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS=-ffast-math "${@:2}" >/dev/null
+  cmake --build "$outside/$1" -j "$jobs" >/dev/null
+  echo -n "$1: " && "$outside/$1/consumer"
 }
 
 stage_packaging() {
@@ -85,7 +98,7 @@ stage_packaging() {
   outside=$(mktemp -d)
   trap 'rm -rf "$outside"' EXIT
   cp -r tests/packaging/consumer "$outside"
-  configure "$outside/nnkern" -DNNKERN_BUILD_PROGRAMS=OFF
+  configure "$outside/nnkern" -DNNKERN_BUILD_PROGRAMS=OFF -DNNKERN_ISAS=default -DNNKERN_KERNEL_FLAGS=-O0
 
   cmake --install "$outside/nnkern" --prefix "$outside/prefix" >/dev/null
   consume installed "-DCMAKE_PREFIX_PATH=$outside/prefix"
@@ -93,15 +106,17 @@ stage_packaging() {
   (cd "$outside/nnkern" && cpack >/dev/null && mkdir ../unpacked &&
     tar -xf nnkern-*.tar.gz --strip-components=1 -C ../unpacked)
   consume archive "-DCMAKE_PREFIX_PATH=$outside/unpacked"
+  consume_compiled archive-compiled "-DCMAKE_PREFIX_PATH=$outside/unpacked"
 
   # A repository of the files as they are now, committed or not.
   git init --quiet --initial-branch=main "$outside/repository"
-  cp -r CMakeLists.txt LICENSE bench cmake examples include tests "$outside/repository"
+  cp -r CMakeLists.txt LICENSE bench cmake examples include src tests "$outside/repository"
   git -C "$outside/repository" add .
   git -C "$outside/repository" -c user.name=test -c user.email=test@example.invalid commit --quiet -m Copy
   consume fetched "-DREPOSITORY=file://$outside/repository"
 
   consume subdirectory "-DFOLDER=$root"
+  consume_compiled subdirectory-compiled "-DFOLDER=$root" -DNNKERN_ISAS=host -DNNKERN_KERNEL_FLAGS=-O0
 
   g++ -std=c++20 -Iinclude "$outside/consumer/main.cpp" -o "$outside/plain"
   echo -n "plain -I: " && "$outside/plain"

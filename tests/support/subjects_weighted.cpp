@@ -2,7 +2,7 @@
 #include "nnkern/ops/conv2d.hpp"
 #include "nnkern/ops/depthwise_conv2d.hpp"
 #include "nnkern/ops/fully_connected.hpp"
-#include "nnkern/ops/isa.hpp"
+#include "nnkern/ops/isa_facts.hpp"
 #include "nnkern/ops/transpose_conv2d.hpp"
 #include "nnkern/ref/weighted.hpp"
 #include "subjects.hpp"
@@ -93,11 +93,7 @@ std::string describe_window(const Params& p) {
 
 const char* isa() { return nnkern::isa(); }
 
-Index panel_channels() { return detail::nr; }
-
-Index sum_of_bytes(std::span<const std::byte> bytes) {
-  return detail::sum_of_bytes(bytes.data(), std::ssize(bytes), 0);
-}
+Index panel_channels() { return detail::isa_facts()->nr; }
 
 Subject conv2d(const Conv2dParams& p, Form form) {
   Subject s{.name = text("conv2d: ", describe_window(p), ", groups ", p.groups)};

@@ -17,9 +17,9 @@ stage_graph-footprint() {
   "$out/one_convolution"
   local linked
   linked=$(sed -n 's|^\s*\.file .*nnkern/ops/\(.*\)"|\1|p' "$out/one_convolution.s" | sort -u |
-    grep -Fxf <(sed -n 's|^#include "nnkern/ops/\(.*\)"|\1|p' include/nnkern/nnkern.hpp) | xargs)
+    grep -Fxf <(sed -n 's|^#include "nnkern/ops/\(.*\)"|\1|p' include/nnkern/ops/all.hpp) | xargs)
   echo "A graph of one convolution links the operators of: $linked"
-  [[ $linked == conv2d.hpp ]] || fail "that should be conv2d.hpp alone"
+  [[ $linked == 'conv2d.hpp copy.hpp' ]] || fail "that should be conv2d.hpp, and copy.hpp for its constants"
 }
 
 # The corpus is kept from run to run. An input that fails is saved beside it, and named.
@@ -27,7 +27,9 @@ stage_fuzz() {
   need clang-19 libclang-rt-19-dev llvm-19
   need_python tests/tflite/requirements.txt
   dir=$out/fuzz
-  configure "$dir" -DNNKERN_FUZZ=ON -DNNKERN_TUNE_FOR_HOST=OFF -DCMAKE_CXX_COMPILER=clang++-19 \
+  configure "$dir" -DNNKERN_FUZZ=ON -DNNKERN_ISAS=default -DCMAKE_CXX_COMPILER=clang++-19 \
+    "-DCMAKE_CXX_FLAGS=-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all" \
+    -DNNKERN_KERNEL_FLAGS=-O1 \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache '-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only'
   compile "$dir" nnkern-fuzz
   mkdir -p "$dir/corpus"

@@ -12,5 +12,6 @@ else()
   find_package(nnkern 0.1 REQUIRED)
 endif()
 
+set(LINK nnkern CACHE STRING "The target to link: nnkern or compiled")
 add_executable(consumer main.cpp)
-target_link_libraries(consumer PRIVATE nnkern::nnkern)
+target_link_libraries(consumer PRIVATE nnkern::${LINK})

@@ -1,0 +1,160 @@
+# The target nnkern::compiled: the same headers as a static library, for several instruction sets.
+include(CheckCXXSourceCompiles)
+
+set(NNKERN_ISAS all CACHE STRING
+    "What nnkern::compiled holds on x86-64: all, host, default, or a list of sse2, avx2, avx2-vnni, avx512, avx512-vnni")
+set(NNKERN_KERNEL_FLAGS "" CACHE STRING "Further compiler flags for the kernels of nnkern::compiled")
+
+# For each set: its name in src/sealed.hpp, its flags, and the set from which it may borrow. The flags first take
+# away whatever the user's own have enabled.
+set(nnkern_x86_sets sse2 avx2 avx2-vnni avx512 avx512-vnni)
+set(nnkern_name_default Default)
+set(nnkern_name_sse2 Sse2)
+set(nnkern_name_avx2 Avx2)
+set(nnkern_name_avx2-vnni Avx2Vnni)
+set(nnkern_name_avx512 Avx512)
+set(nnkern_name_avx512-vnni Avx512Vnni)
+set(nnkern_flags_sse2 -march=x86-64 -mtune=generic -mno-sse3)
+set(nnkern_flags_avx2 ${nnkern_flags_sse2} -mavx2 -mfma -mf16c -mbmi -mbmi2)
+set(nnkern_flags_avx2-vnni ${nnkern_flags_avx2} -mavxvnni)
+set(nnkern_flags_avx512 ${nnkern_flags_avx2} -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl
+                        -mprefer-vector-width=256)
+set(nnkern_flags_avx512-vnni ${nnkern_flags_avx512} -mavx512vnni)
+set(nnkern_plain_avx2-vnni avx2)
+set(nnkern_plain_avx512-vnni avx512)
+
+set(nnkern_seal ${CMAKE_COMMAND} -DLINKER=${CMAKE_LINKER} -DNM=${CMAKE_NM} -DOBJCOPY=${CMAKE_OBJCOPY})
+set(nnkern_seal_script ${CMAKE_CURRENT_LIST_DIR}/seal.cmake)
+
+# Sets NNKERN_CAN_SEAL, by trying it.
+function(nnkern_try_sealing)
+  set(probe ${PROJECT_BINARY_DIR}/CMakeFiles/nnkern-probe)
+  file(WRITE ${probe}.cpp "inline int shared() { return 0; }\nint kept() { return shared(); }\n")
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+  try_compile(NNKERN_PROBE_COMPILES ${probe} ${probe}.cpp COMPILE_DEFINITIONS -fno-lto COPY_FILE ${probe}.a)
+  execute_process(COMMAND ${nnkern_seal} "-DOBJECTS=--whole-archive;${probe}.a" -DOUTPUT=${probe}.o -DKEEP=kept
+                          -P ${nnkern_seal_script} RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+  string(COMPARE EQUAL "${failed}" 0 works)
+  set(NNKERN_CAN_SEAL ${works} CACHE INTERNAL "")
+endfunction()
+
+# Sets `result` to the best set that this machine runs.
+function(nnkern_host_set result)
+  set(best sse2)
+  set(CMAKE_REQUIRED_FLAGS -march=native)
+  set(CMAKE_REQUIRED_QUIET ON)
+  set(sets avx2 avx2-vnni avx512 avx512-vnni)
+  set(macros AVX2 AVXVNNI AVX512BW AVX512VNNI)
+  foreach(isa macro IN ZIP_LISTS sets macros)
+    check_cxx_source_compiles("int main() { return __${macro}__; }" NNKERN_HOST_HAS_${macro})
+    if(NNKERN_HOST_HAS_${macro})
+      set(best ${isa})
+    endif()
+  endforeach()
+  set(${result} ${best} PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to the sets that the library holds, in rising order.
+function(nnkern_choose_sets result)
+  set(CMAKE_REQUIRED_QUIET ON)
+  check_cxx_source_compiles("int main() { return __x86_64__; }" NNKERN_IS_X86_64)
+  string(REPLACE "," ";" wanted "${NNKERN_ISAS}")
+  list(TRANSFORM wanted REPLACE "^avx-vnni$" avx2-vnni)
+  set(unknown ${wanted})
+  list(REMOVE_ITEM unknown ${nnkern_x86_sets})
+  if(NOT wanted OR (unknown AND NOT wanted MATCHES "^(all|host|default)$"))
+    list(JOIN nnkern_x86_sets ", " known)
+    message(FATAL_ERROR "nnkern: NNKERN_ISAS is \"${NNKERN_ISAS}\", expected all, host, default or a list of ${known}")
+  endif()
+  if(wanted STREQUAL default OR NOT NNKERN_IS_X86_64)
+    set(sets default)
+  elseif(NOT NNKERN_CAN_SEAL)
+    message(STATUS "nnkern: this toolchain cannot seal objects, so nnkern::compiled follows the compiler's flags")
+    set(sets default)
+  elseif(wanted STREQUAL host)
+    nnkern_host_set(sets)
+  else()
+    foreach(isa IN LISTS nnkern_x86_sets)
+      if(wanted STREQUAL all OR isa IN_LIST wanted)
+        list(APPEND sets ${isa})
+      endif()
+    endforeach()
+  endif()
+  set(${result} ${sets} PARENT_SCOPE)
+endfunction()
+
+# nnkern_add_objects(<target> <source> <flag>...): the flags come after the user's, and so overrule them.
+function(nnkern_add_objects target source)
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/src/${source})
+  target_link_libraries(${target} PRIVATE nnkern)
+  target_compile_options(${target} PRIVATE
+    -O2 -fno-fast-math -fno-lto -ffunction-sections -fdata-sections $<$<CONFIG:Debug,RelWithDebInfo>:-g1>
+    $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-psabi> $<$<CXX_COMPILER_ID:Clang>:-fno-addrsig>
+    ${NNKERN_PROGRAM_FLAGS} ${ARGN})
+  target_compile_definitions(${target} PRIVATE NDEBUG)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD OFF
+    INTERPROCEDURAL_OPTIMIZATION OFF CXX_STANDARD 20 CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
+endfunction()
+
+# nnkern_add_sealed(<name> <option of seal.cmake>... TARGETS <objects>...): adds them to the library as one object.
+function(nnkern_add_sealed name)
+  cmake_parse_arguments(PARSE_ARGV 1 sealed "" "" TARGETS)
+  list(TRANSFORM sealed_TARGETS REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+  if(NOT NNKERN_CAN_SEAL)
+    target_sources(nnkern-compiled PRIVATE ${objects})
+    return()
+  endif()
+  set(output ${PROJECT_BINARY_DIR}/nnkern-${name}${CMAKE_CXX_OUTPUT_EXTENSION})
+  add_custom_command(OUTPUT ${output} DEPENDS ${sealed_TARGETS} ${objects} ${nnkern_seal_script} VERBATIM
+                     COMMAND ${nnkern_seal} "-DOBJECTS=${objects}" -DOUTPUT=${output} ${sealed_UNPARSED_ARGUMENTS}
+                             -P ${nnkern_seal_script}
+                     COMMENT "Sealing nnkern-${name}")
+  target_sources(nnkern-compiled PRIVATE ${output})
+endfunction()
+
+if(NOT DEFINED NNKERN_CAN_SEAL)
+  nnkern_try_sealing()
+endif()
+nnkern_choose_sets(nnkern_sets)
+separate_arguments(nnkern_kernel_flags NATIVE_COMMAND "${NNKERN_KERNEL_FLAGS}")
+
+add_library(nnkern-compiled STATIC)
+add_library(nnkern::compiled ALIAS nnkern-compiled)
+set_target_properties(nnkern-compiled PROPERTIES LINKER_LANGUAGE CXX EXPORT_NAME compiled)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(nnkern-compiled PROPERTIES EXCLUDE_FROM_ALL ON)  # built only for those who link it
+endif()
+target_compile_features(nnkern-compiled INTERFACE cxx_std_20)
+target_compile_definitions(nnkern-compiled INTERFACE NNKERN_COMPILED)
+target_include_directories(nnkern-compiled INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(nnkern-compiled INTERFACE Threads::Threads)
+# Each function has a section of its own, so that a program keeps only the operators and types that it uses.
+target_link_options(nnkern-compiled INTERFACE "LINKER:$<IF:$<PLATFORM_ID:Darwin>,-dead_strip,--gc-sections>")
+
+set(nnkern_set_names "")
+foreach(isa IN LISTS nnkern_sets)
+  set(parts IntegerSums)
+  if(NOT "${nnkern_plain_${isa}}" IN_LIST nnkern_sets)
+    list(PREPEND parts Reductions Others Norms FloatSums)
+  endif()
+  foreach(part IN LISTS parts)
+    nnkern_add_objects(nnkern-${isa}-${part} kernels.cpp ${nnkern_flags_${isa}} ${nnkern_kernel_flags})
+    target_compile_definitions(nnkern-${isa}-${part} PRIVATE NNKERN_SET=${nnkern_name_${isa}} NNKERN_PART=${part})
+  endforeach()
+  list(TRANSFORM parts PREPEND nnkern-${isa}-)
+  nnkern_add_sealed(${isa} "-DKEEP=^_ZN6nnkern6detail6sealed(7kernels|13scratch_bytes|5facts)I" TARGETS ${parts})
+  list(APPEND nnkern_set_names ${nnkern_name_${isa}})
+endforeach()
+
+if(nnkern_sets STREQUAL default)
+  nnkern_add_objects(nnkern-common common.cpp)
+else()
+  nnkern_add_objects(nnkern-common common.cpp ${nnkern_flags_sse2})
+endif()
+list(JOIN nnkern_set_names "," nnkern_set_names)
+list(JOIN nnkern_sets "," nnkern_set_list)
+target_compile_definitions(nnkern-common PRIVATE NNKERN_COMPILED NNKERN_LIBRARY NNKERN_SETS=${nnkern_set_names}
+                                                 NNKERN_SET_NAMES="${nnkern_set_list}")
+nnkern_add_sealed(common -DKEEP=^_ZN6nnkern6detail5entry -DKEEP_STRONG=ON TARGETS nnkern-common)
