@@ -14,6 +14,7 @@ class Guard:
 
 
 FILTER = "kernels/gemm/packed_weights.hpp"
+SOURCE = "kernels/gemm/weights_source.hpp"
 WINOGRAD = "kernels/conv/winograd.hpp"
 SQUARES = "kernels/conv/winograd_guard.hpp"
 FULL_RANGE = "full-range sums pass 32 bits"
@@ -24,17 +25,17 @@ TINY_TERMS = "terms that are each too small"
 SCALES = "Winograd's guard holds at any scale"
 
 INTEGERS = [
-    Guard("products beyond 32 bits", FILTER, "«headroom * reach» +", "0.0", FULL_RANGE),
+    Guard("products beyond 32 bits", SOURCE, "«headroom * reach» +", "0.0", FULL_RANGE),
     Guard(
         "a bias beyond 32 bits",
-        FILTER,
+        SOURCE,
         "«std::abs(static_cast<double>(bias_at<Index>(o)))»",
         "0.0",
         LARGE_BIAS,
     ),
     Guard(
         "scaled sums beyond 32 bits",
-        FILTER,
+        SOURCE,
         "«std::max<double>(multiplier(o), 1)»",
         "1.0",
         "weighted sums saturate or vanish",
@@ -56,14 +57,14 @@ INTEGERS = [
     Guard(
         "parts of a wide sum",
         "kernels/conv/direct_worker.hpp",
-        "of_limb, «filter_.safe_words»",
+        "upper, «filter_.safe_depth»",
         "Index{1} << 40",
         FULL_RANGE,
     ),
     Guard(
         "16-bit weights in one part",
         "kernels/conv/direct_worker.hpp",
-        "«job.tap_count * job.words <= filter_.safe_words»",
+        "«filter_.depth <= filter_.safe_depth»",
         "true",
         FULL_RANGE,
     ),
@@ -81,7 +82,7 @@ INTEGERS = [
         "!source.wide()",
         "Winograd's method takes full-range",
     ),
-    Guard("wide sums in byte tiles", "kernels/gemm/kernel_set.hpp", "&& «!wide»", "true", FULL_RANGE, True),
+    Guard("wide sums in byte tiles", "kernels/gemm/kernel_set.hpp", "if («wide») return", "false", FULL_RANGE, True),
     Guard(
         "merged pixels in byte tiles",
         "kernels/conv/merged_pixels.hpp",
@@ -142,16 +143,16 @@ INTEGERS = [
 ]
 
 FLOATS = [
-    Guard("blocks of depth", FILTER, "= «block_words_for(depth)»", "0", TINY_TERMS),
-    Guard("parts of depth", FILTER, "«depth > deepest_part(tiles)»", "false", TINY_TERMS),
+    Guard("subtotals", FILTER, ": «kc_for(depth)»", "0", TINY_TERMS),
+    Guard("parts of depth", FILTER, "«depth > deepest_part(tiles())»", "false", TINY_TERMS),
     Guard(
-        "blocks of merged pixels",
+        "subtotals of merged pixels",
         "kernels/conv/merged_pixels.hpp",
-        ": «block_words(job, shape[2])»",
-        "filter_.block_words",
+        ": «merged_kc(job, shape[2])»",
+        "filter_.kc",
         FLAT,
     ),
-    Guard("zeros that merge", "kernels/conv/direct_worker.hpp", "«!all_finite(checksum)»", "false", OUTLIER),
+    Guard("zeros that merge", "kernels/conv/direct_worker.hpp", "«!all_finite(checksum_)»", "false", OUTLIER),
     Guard(
         "weights times padding",
         "kernels/conv/direct_worker.hpp",
@@ -160,9 +161,9 @@ FLOATS = [
         "a weight that is not finite",
     ),
     Guard(
-        "Winograd's blocks",
+        "Winograd's subtotals",
         WINOGRAD,
-        "«block_words_for(filter.inputs, roundings)»",
+        "«kc_for(filter.inputs, roundings)»",
         "0",
         "Winograd's method stays accurate",
     ),

@@ -19,35 +19,42 @@ NNKERN_INLINE void touch(V& value) {
 NNKERN_INLINE void touch(F32& value) { touch(value.data); }
 
 /// Returns the multiply-accumulates done.
-template <class Policy>
+template <class Dot>
 NNKERN_KERNEL double multiply_burst(Index rounds) {
-  constexpr int count = NNKERN_NEON == 64 || NNKERN_AVX512 != 0 ? 24 : 12;
-  const Byte zeros[sizeof(typename Policy::Sum)] = {};
-  auto input = Policy::template load_input<Policy::words_per_load>(zeros);
-  auto weights = Policy::template load_weights<false>(zeros, 0);
-  typename Policy::Sum sums[count];
+  constexpr int count = NNKERN_NEON == 64 || vector_bytes == 64 ? 24 : 12;
+  const Byte zeros[sizeof(typename Dot::Sum)] = {};
+  auto input = Dot::template load_input<Dot::input_lanes>(zeros);
+  auto weights = load<typename Dot::Weights>(zeros);
+  typename Dot::Sum sums[count];
   unroll<count>([&](int i) NNKERN_LAMBDA {
-    sums[i] = load<typename Policy::Sum>(zeros);
+    sums[i] = load<typename Dot::Sum>(zeros);
     touch(sums[i]);
   });
   touch(weights);
   for (Index round = 0; round < rounds; ++round) {
     unroll<count>([&](int i) NNKERN_LAMBDA {
       touch(input);
-      sums[i] = Policy::template step<0>(sums[i], weights, input, i);
+      sums[i] = Dot::template add<0>(sums[i], weights, input, i);
     });
   }
   unroll<count>([&](int i) NNKERN_LAMBDA { touch(sums[i]); });
-  constexpr Index per_round = count * nr / tile_vectors * Policy::word_bytes / Policy::element_bytes;
+  constexpr Index per_round = count * lanes * Dot::format.kr;
   return static_cast<double>(rounds) * per_round;
 }
 
-inline double multiply_burst_f32(Index rounds) { return multiply_burst<Widest<FloatPolicy>>(rounds); }
+inline double multiply_burst_f32(Index rounds) { return multiply_burst<FloatDot>(rounds); }
 
 /// With the best instruction that this CPU has for bytes.
 inline double multiply_burst_i8(Index rounds) {
-  const double done = detected_byte_burst(rounds);
-  return done > 0 ? done : multiply_burst<Widest<BytePolicy>>(rounds);
+  double done = 0;
+  with_byte_dot([&]<class Dot>(Dot dot) {
+    if constexpr (HasOwnTiles<Dot>) {
+      done = own_burst(dot, rounds);
+    } else {
+      done = multiply_burst<Dot>(rounds);
+    }
+  });
+  return done > 0 ? done : multiply_burst<ShortDot>(rounds);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,7 +1,9 @@
-// Tiles that multiply bytes as they are, for the CPUs whose instructions for that are found at run time.
+// Finds the instruction, if there is one, with which this CPU multiplies bytes as they are. x86 follows the
+// compiler's flags, and AArch64 asks the system.
 #pragma once
 
-#include "nnkern/simd/arm/dot.hpp"
+#include "nnkern/simd/arm/byte_tiles.hpp"
+#include "nnkern/simd/dot.hpp"
 
 #if NNKERN_NEON == 64 && defined(__linux__)
 #include <sys/auxv.h>
@@ -9,33 +11,30 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// The best such tiles that this CPU runs, or null. It is a template so that only its callers compile them.
-template <class = void>
-const Tiles* detected_byte_tiles() {
-#if NNKERN_NEON == 64 && defined(__ARM_FEATURE_MATMUL_INT8)
-  return &byte_tiles<I8mmPolicy>;
+/// Whether every CPU that runs this build has such an instruction, so that 8-bit data is seldom widened.
+inline constexpr bool always_multiplies_bytes = NNKERN_VNNI != 0;
+
+/// Calls `f` with the best dot for bytes, or not at all.
+template <class F>
+void with_byte_dot([[maybe_unused]] const F& f) {
+#if NNKERN_VNNI
+  f(VnniDot{});
+#elif NNKERN_NEON == 64 && defined(__ARM_FEATURE_MATMUL_INT8)
+  f(I8mmDot{});
 #elif NNKERN_NEON == 64 && defined(__linux__)
   // The kernel's bits, which older C libraries do not name. It sets only those that every core has.
   constexpr unsigned long has_sdot = 1UL << 20;
   constexpr unsigned long has_i8mm = 1UL << 13;
-  if ((getauxval(AT_HWCAP) & has_sdot) == 0) return nullptr;
-  return (getauxval(AT_HWCAP2) & has_i8mm) != 0 ? &byte_tiles<I8mmPolicy> : &byte_tiles<SdotPolicy>;
+  if ((getauxval(AT_HWCAP) & has_sdot) == 0) return;
+  (getauxval(AT_HWCAP2) & has_i8mm) != 0 ? f(I8mmDot{}) : f(SdotDot{});
 #elif NNKERN_NEON == 64 && defined(__ARM_FEATURE_DOTPROD)
-  return &byte_tiles<SdotPolicy>;
-#else
-  return nullptr;
+  f(SdotDot{});
 #endif
 }
 
-/// A loop of nothing but those tiles' multiplies. Returns the multiply-accumulates done: none without tiles.
-template <class = void>
-double detected_byte_burst([[maybe_unused]] Index rounds) {
-#if NNKERN_NEON == 64
-  if (const Tiles* tiles = detected_byte_tiles(); tiles != nullptr) {
-    return tiles->word == I8mmPolicy::word ? byte_burst<I8mmPolicy>(rounds) : byte_burst<SdotPolicy>(rounds);
-  }
-#endif
-  return 0;
-}
+/// A dot that needs a target attribute cannot go through the common tile. It brings `own_tiles(dot)` and
+/// `own_burst(dot, rounds)`.
+template <class Dot>
+concept HasOwnTiles = Dot::has_own_tiles;
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,72 +1,107 @@
 // What a register tile is asked to do, and how a family of tiles describes itself.
 //
-// There is no im2col. A pixel is an offset into the input, and so is each tap of the window; from their
-// sum a dot tile reads a run of words, and a depthwise tile reads the panel's own channels.
+// A tile keeps the sums of a few pixels and one panel of output channels in registers, from the bias to the
+// stored output. There is no im2col. A pixel is an offset into the input, and so is each tap of the window.
+// From their sum a dot tile reads a run of inputs, and a depthwise tile reads the panel's own channels.
 #pragma once
 
-#include <array>
+#include <algorithm>
 
-#include "nnkern/simd/x86/avx512.hpp"
+#include "nnkern/core/params.hpp"
+#include "nnkern/simd/tuning.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// The distance between two pixels' terms: what a tile of half a panel writes.
-inline constexpr Index term_bytes = nr / 2 * 4;
+/// The type of the values in a vector.
+enum class Scalar : std::uint8_t { Float, Half, Int, Short, SignedByte, UnsignedByte };
 
-/// For each pixel and each channel of `panels` panels: `sum = bias - term + input . weights`.
-/// A panel holds, word after word of the window, that word of each of its channels.
+constexpr bool is_integer(Scalar scalar) { return scalar != Scalar::Float && scalar != Scalar::Half; }
+constexpr bool is_byte(Scalar scalar) {
+  return scalar == Scalar::SignedByte || scalar == Scalar::UnsignedByte;
+}
+constexpr Index size_of(Scalar scalar) {
+  return is_byte(scalar) ? 1 : scalar == Scalar::Half || scalar == Scalar::Short ? 2 : 4;
+}
+
+/// The form in which a family of tiles wants its operands. The packing of weights and inputs follows from it.
+struct TileFormat {
+  Scalar input = Scalar::Float;
+  Scalar weights = Scalar::Float;  ///< as they lie in memory
+  Scalar accumulator = Scalar::Float;
+  int mr = 1;    ///< the pixels of the tallest tile
+  Index nr = 1;  ///< the output channels of a panel
+  Index kr = 1;  ///< the products that one instruction adds to a sum
+
+  constexpr bool sums_integers() const { return is_integer(accumulator); }
+  /// Bytes have no room to lose their zero points, so tiles that take them need corrections.
+  constexpr bool takes_bytes() const { return is_byte(input); }
+  constexpr Index input_bytes() const { return size_of(input); }
+  constexpr Index weight_bytes() const { return size_of(weights); }
+};
+
+/// What a tile makes of its finished sums, while they are in registers.
+struct OutputStage {
+  /// `Float` clamps them. `Int` stores them as they are. `UnsignedByte` requantises them to bytes of either
+  /// sign: it scales each, rounds it, adds the zero point, clamps it and XORs it with `flip`.
+  Scalar type = Scalar::Float;
+  Clamp clamp = {};
+  // For bytes, as if they were unsigned. Each is repeated to fill 32 bits, which every CPU broadcasts
+  // cheaply.
+  std::uint32_t zero = 0;  ///< twice
+  std::uint32_t lower = 0;
+  std::uint32_t upper = 0;
+  std::uint32_t flip = 0;
+};
+
+/// For each pixel and each channel of `panels` panels: `output = stage(bias - row_sum + input . weights)`.
 struct TileJob {
   const Byte* input = nullptr;
-  const Index* pixels = nullptr;  ///< byte offsets
+  const Index* pixels = nullptr;  ///< byte offsets into the input
   Index rows = 0;                 ///< how many pixels; a multiple of the tile's height
-  const Index* taps = nullptr;    ///< byte offsets
-  Index tap_count = 0;
-  Index words = 0;  ///< in the run at each tap
+  const Index* taps = nullptr;    ///< byte offsets from a pixel
+  Index tap_count = 0;            ///< for depthwise tiles, a multiple of `kr`
+  Index run = 0;                  ///< the inputs at each tap: a multiple of `kr`, or for depthwise tiles 1
+  Index panel_input = 0;          ///< bytes from one panel's input to the next's; not for byte tiles
+
   const Byte* weights = nullptr;
   Index panel_bytes = 0;
   Index panels = 0;
-  const Byte* bias = nullptr;  ///< 4 bytes a channel, like the sums
-  Byte* sums = nullptr;
-  Index sums_stride = 0;
-  Clamp clamp = {};              ///< of float sums
-  std::int32_t weight_zero = 0;  ///< of compact weights
-  const Byte* terms = nullptr;   ///< byte tiles only, and may be null: a vector of equal int32 for each pixel
-  Index panel_input = 0;         ///< bytes from one panel's input to the next's; not for byte tiles
-  Index block_words = 0;  ///< float dot tiles only: how many to sum apart from the others, or 0 for all
-  /// Float dot tiles only, and may be null: a vector to which all sums are added, to tell if any is not
-  /// finite.
-  Byte* checksum = nullptr;
+  const Byte* bias = nullptr;  ///< an accumulator for each channel
+  Index kc = 0;                ///< the products in a subtotal of floats, or 0 for one sum; see deep_sums.hpp
+  std::int32_t weight_zero = 0;  ///< of compact integer weights
+  bool has_row_sums = false;     ///< byte tiles only
+  bool has_checksum = false;     ///< float dot tiles only
+  /// For each pixel a vector of equal int32: the sum of its window times the zero point of the weights.
+  const Byte* row_sums = nullptr;
+  Byte* checksum = nullptr;  ///< a vector to which all sums are added, to tell if any is not finite
+
+  Byte* output = nullptr;
+  Index output_stride = 0;  ///< from one pixel to the next
+  /// Where tails are masked, a tile stores no more channels than this. Elsewhere it stores all that it has.
+  Index kept = INT32_MAX;
+  const float* scales = nullptr;  ///< for each channel, if the stage requantises
+  OutputStage stage = {};
 };
 
 using TileKernel = void (*)(const TileJob&);
 
-inline constexpr int tallest_tile = std::max(mr, 6);
-
-/// A family of tiles, and the form in which it wants its operands.
+/// A family of tiles. All of them read one packing of the weights.
 struct Tiles {
+  using ByHeight = std::array<TileKernel, std::max(mr, 6)>;  ///< the tile of h pixels is at h - 1
+
   const char* name = "";
-  std::array<TileKernel, tallest_tile> whole = {};  ///< by height - 1
-  std::array<TileKernel, tallest_tile> half = {};   ///< for half a panel
-  TileKernel broad = nullptr;                       ///< `broad_height` pixels, and a panel and a half
-  TileKernel lone = nullptr;                        ///< one pixel and `lone_panels` panels
-  TileKernel compact_lone = nullptr;
-  TileKernel compact_single = nullptr;  ///< one pixel and one panel
-  TileKernel terms = nullptr;           ///< a quicker way to the terms, whose weights are all the same
-  const Tiles* in_blocks = nullptr;     ///< the same float dot tiles, for jobs that have `block_words`
-  Index height = mr;                    ///< of the tallest
-  Index panel = nr;                     ///< output channels
-  Index element_bytes = 0;              ///< of the input
-  Index word = 0;                       ///< elements, or for depthwise tiles taps, that one step takes
-  bool depthwise = false;
-  bool signed_input = false;  ///< of byte tiles, whose weights are always signed
+  TileFormat format = {};
+  bool depthwise = false;      ///< whether each output channel reads its own input channel alone
+  bool requantizes = false;    ///< whether the output stage may be `UnsignedByte`
+  ByHeight whole = {};         ///< for a panel
+  ByHeight half = {};          ///< for half a panel
+  TileKernel lone = nullptr;   ///< dot tiles: one pixel and `lone_panels` panels
+  TileKernel broad = nullptr;  ///< float dot tiles: `tuning.broad_mr` pixels, and a panel and a half
+  /// Byte tiles: writes `TileJob::row_sums` for any number of pixels, given a panel of equal weights.
+  TileKernel row_sums = nullptr;
+  const Tiles* with_subtotals = nullptr;  ///< float dot tiles: the same ones, for jobs that have a `kc`
 
-  bool integer() const { return element_bytes < 4; }
-  const Tiles& for_job(const TileJob& job) const {
-    return job.block_words != 0 && in_blocks != nullptr ? *in_blocks : *this;
-  }
+  const Tiles& for_job(const TileJob& job) const { return job.kc != 0 ? *with_subtotals : *this; }
 };
-
-/// A lone pixel has too few sums to hide the multiply's latency, so it takes several panels at once.
-inline constexpr int lone_panels = 8 / tile_vectors;
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -15,12 +15,12 @@ std::unique_ptr<Algorithm> choose_conv_algorithm(const ConvJob& job, const Weigh
   if constexpr (!in_steps(S)) {
     if (auto sliding = choose_sliding<S, true>(job, source, padding, wanted)) return sliding;
   }
-  if (job.filter->kernel_set.tiles->depthwise) return nullptr;
+  if (job.filter->tiles().depthwise) return nullptr;
   if (allows(wanted, ConvAlgorithm::Winograd)) {
     if constexpr (!in_steps(S)) {
       if (Winograd::can_run(job, 3)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<3>>);
       if (Winograd::can_run(job, 5)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<5>>);
-    } else if constexpr (S == Storage::Quant8 && BytePolicy::element_bytes > 1) {
+    } else if constexpr (S == Storage::Quant8 && !always_multiplies_bytes) {
       if (Winograd::can_run(job, 3) && !source.wide(4))
         return std::make_unique<Winograd>(winograd_scheme<IntegerPoints>);
     }

@@ -1,70 +1,80 @@
 // One output row of a depthwise convolution. A tile is a few neighbouring outputs, which share each input
 // that is loaded. Padding is never written out: its rows and columns are skipped.
+//
+// The tiles read *packed rows*, in which each channel of each pixel has its values from `kr` neighbouring
+// rows of the image. Where kr is 1 and no conversion is needed, those are the image's own rows.
 #pragma once
 
 #include "nnkern/kernels/base/rows.hpp"
 #include "nnkern/kernels/base/storage.hpp"
 #include "nnkern/kernels/copy/strided_copy.hpp"
-#include "nnkern/kernels/gemm/microkernel.hpp"
+#include "nnkern/kernels/gemm/output_stage.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
 struct SlidingRow {
-  const Byte* const* rows = nullptr;  ///< of words; each points at its first column
+  const Byte* const* rows = nullptr;  ///< the packed rows that the windows touch, each at its first column
   Index row_count = 0;
   Index pixel_stride = 0;
   Index width = 0;                ///< of those rows
   Index origin = 0;               ///< the column at which the first window starts
-  const Byte* weights = nullptr;  ///< by row, column and channel
+  const Byte* weights = nullptr;  ///< by packed row, column and channel
   Index weights_stride = 0;       ///< from one column to the next
   const Byte* bias = nullptr;
-  Byte* sums = nullptr;
-  Index sums_stride = 0;
-  Index outputs = 0;   ///< at least a tile
-  Index channels = 0;  ///< at least a step's
-  Clamp clamp = {};
+  Byte* output = nullptr;
+  Index output_stride = 0;
+  Index outputs = 0;   ///< at least a tile's pixels
+  Index channels = 0;  ///< at least a tile's channels
+  const float* scales = nullptr;
+  OutputStage stage = {};
 };
 
 using SlidingKernel = void (*)(const SlidingRow&);
 
-/// Padding may be up to half the window wide. With `Halves`, inputs and sums are stored as those.
-template <class Policy, int Taps, int Stride, int Width, bool Halves>
+/// Padding may be up to half the window wide. Inputs are stored in half precision if the outputs are. With
+/// `HalfVectors`, a tile has half as many channels.
+template <class Multiply, class Stage, class Access, int Taps, int Stride, int Width>
 NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
-  using Sum = typename Policy::Sum;
-  constexpr Index sum_bytes = sizeof(Sum);
+  using Sum = typename Multiply::Sum;
+  using Values = typename Multiply::Values;
+  constexpr TileFormat format = Multiply::format;
+  constexpr bool halves = std::is_same_v<Stage, StoreHalves>;
+  constexpr int vectors = format.nr / lanes;
+  constexpr Index tile_channels = std::is_same_v<Access, HalfVectors> ? format.nr / 2 : format.nr;
+  constexpr Index weight_bytes = format.kr * format.weight_bytes();  // of one channel
+  constexpr Index input_bytes = halves ? 2 : format.kr * format.input_bytes();
   constexpr int span = (Width - 1) * Stride + Taps;
   // A column that cannot be padding may be loaded before the one on its left is multiplied.
   constexpr auto early = [](int column) {
-    return loads_ahead && column > Taps / 2 && column < span - Taps / 2;
+    return tuning.loads_ahead && column > Taps / 2 && column < span - Taps / 2;
   };
-  const auto words = [](const Byte* from) NNKERN_LAMBDA {
-    return Policy::load_words(sizeof(typename Policy::Words) > sum_bytes ? in_register(from) : from);
+  const auto values = [](const Byte* from) NNKERN_LAMBDA {
+    return Multiply::template load_values<Access>(sizeof(Values) > vector_bytes ? in_register(from) : from);
   };
   const auto inputs = [&](const Byte* from) NNKERN_LAMBDA {
-    if constexpr (Halves) return widened_halves(from, typename Policy::Words{});
-    return words(from);
+    if constexpr (halves) return Values{Access::load_f16(from)};
+    if constexpr (!halves) return values(from);
   };
-  constexpr Index shrink = Halves ? 2 : 1;
   const SlidingRow job = given;
   cover(job.outputs, Width, [&](Index output) NNKERN_LAMBDA {
     const Index first = job.origin + output * Stride;
     const Index before = -first;
     const Index after = first + span - job.width;
-    cover(job.channels, Policy::vectors * sum_bytes / 4, [&](Index channel) NNKERN_LAMBDA {
-      Sum sums[Width][Policy::vectors];
-      unroll<Policy::vectors>([&](int v) NNKERN_LAMBDA {
-        const Sum bias = load<Sum>(job.bias + channel * 4 + v * sum_bytes);
+    cover(job.channels, tile_channels, [&](Index channel) NNKERN_LAMBDA {
+      Sum sums[Width][vectors];
+      unroll<vectors>([&](int v) NNKERN_LAMBDA {
+        const Sum bias = Access::template load<Sum>(job.bias + channel * 4 + v * vector_bytes);
         unroll<Width>([&](int p) NNKERN_LAMBDA { sums[p][v] = bias; });
       });
-      const Byte* weights = job.weights + channel * Policy::word_bytes;
-      const Index start = first * job.pixel_stride + channel * (Policy::word_bytes / shrink);
+      const Byte* weights = job.weights + channel * weight_bytes;
+      const Index start = first * job.pixel_stride + channel * input_bytes;
       for (const Byte* const* rows = job.rows; rows != job.rows + job.row_count; ++rows) {
         const Byte* const row = *rows;
-        typename Policy::Words w[Taps];
+        Values w[Taps];
         NNKERN_UNROLL
-        for (int k = 0; k < Taps; ++k, weights += job.weights_stride) w[k] = words(weights);
+        for (int k = 0; k < Taps; ++k, weights += job.weights_stride) w[k] = values(weights);
         Index at = start;
-        typename Policy::Words next;
+        Values next;
         unroll<span>([&](auto constant) NNKERN_LAMBDA {
           constexpr int column = decltype(constant)::value;
           if ((column >= Taps / 2 || column >= before) && (span - column > Taps / 2 || span - column > after))
@@ -75,7 +85,7 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
             unroll<Taps>([&](auto tap) NNKERN_LAMBDA {
               constexpr int from = column - decltype(tap)::value;
               if constexpr (from >= 0 && from % Stride == 0 && from / Stride < Width) {
-                Policy::step(sums[from / Stride], input, w[tap]);
+                Multiply::add(sums[from / Stride], input, w[tap]);
                 NNKERN_UNROLL
                 for (Sum& sum : sums[from / Stride]) sum = in_order(sum);
               }
@@ -84,20 +94,26 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
           at = in_register(at + job.pixel_stride);
         });
       }
-      const Clamp clamp = given.clamp;  // read here, so that it takes no registers from the loop
-      Byte* to = job.sums + output * job.sums_stride + channel * (4 / shrink);
-      unroll<Width>([&](int p) NNKERN_LAMBDA {
-        to = in_register(p > 0 ? to + job.sums_stride : to);
-        unroll<Policy::vectors>([&](int v) NNKERN_LAMBDA {
-          if constexpr (Halves) return store_halves(to + v * sum_bytes / 2, finished(sums[p][v], clamp));
-          store(to + v * sum_bytes, finished(sums[p][v], clamp));
-        });
-      });
+      // The stage is read from `given` here, so that it takes no registers from the loop.
+      Stage::store(sums, TileOutput<Access>{.data = job.output + output * job.output_stride,
+                                            .stride = job.output_stride,
+                                            .channel = channel,
+                                            .scales = given.scales,
+                                            .stage = given.stage,
+                                            .sums = {},
+                                            .bytes = {}});
     });
   });
 }
 
-/// Two rows of quantised values to one of words. `below` is the distance from the first to the second.
+/// Reorders units of `Size` bytes so that zipping them `16 / Size` ways, lane128 by lane128, leaves them in
+/// order.
+template <Index Size>
+NNKERN_INLINE U8 before_zip(U8 x) {
+  return shuffle<Size, transposed_source<16 / Size, lanes128>>(x, x);
+}
+
+/// Makes a packed row of two rows of quantised values. `below` is the distance from the first to the second.
 template <Storage S>
 NNKERN_KERNEL void pair_rows(const Rows& given, Index below, const StorageParams& format) {
   const Rows rows = joined(given, 4, size_of(S));
@@ -122,7 +138,7 @@ NNKERN_KERNEL void pair_rows(const Rows& given, Index below, const StorageParams
     const Byte* from = rows.from + r * rows.from_stride;
     Byte* to = rows.to + r * rows.to_stride;
     if (rows.length < unit) [[unlikely]] {
-      // The words spill into the next pixel's, or into the room after the row.
+      // The pairs spill into the next pixel's, or into the room after the row.
       Byte padded[2][vector_bytes] = {};
       copy_bytes(padded[0], from, rows.length * size_of(S));
       copy_bytes(padded[1], from + below, rows.length * size_of(S));
@@ -150,34 +166,33 @@ NNKERN_KERNEL inline void swap_in_groups(Byte* row, Index count, Index copies, I
 /// The kernels for one type.
 struct SlidingKernels {
   const char* name = "";
-  SlidingKernel tiles[2][2][sliding_widths.size()] = {};  ///< by taps (3, 5), stride and width
-  Index channels = 0;                                     ///< of a step
-  Index rows_per_word = 1;
-  Index word_bytes = 0;
-  bool direct = false;  ///< whether the tiles read and write the stored type
-  void (*pair)(const Rows&, Index, const StorageParams&) = nullptr;
+  TileFormat format = {};     ///< `nr` is the channels of a tile
+  bool reads_stored = false;  ///< whether the image's own rows serve as packed ones, and outputs need no pass
+  bool swaps_channels = false;  ///< whether they serve groups of 2 or 4 channels too
+  SlidingKernel tiles[2][2][tuning.sliding_widths.size()] = {};      ///< by taps (3, 5), stride and width
+  void (*pair)(const Rows&, Index, const StorageParams&) = nullptr;  ///< where `kr` is 2
   decltype(&swap_in_groups) swap = nullptr;
 };
 
 /// `Groups` is for floats only.
-template <Storage S, bool Wide, bool Groups>
+template <Storage S, class Access, bool Groups>
 inline constexpr SlidingKernels sliding_kernels = [] {
-  using Narrow = std::conditional_t<in_steps(S), ShortChannels, FloatChannels>;
-  using Policy = std::conditional_t<Wide, Widest<Narrow>, Narrow>;
-  constexpr bool halves = S == Storage::Half && converts_halves && !Groups;
-  SlidingKernels kernels{Policy::name,
-                         {},
-                         Policy::vectors * sizeof(typename Policy::Sum) / 4,
-                         Policy::rows_per_word,
-                         Policy::word_bytes,
-                         halves || S == Storage::Float};
+  constexpr bool halves = S == Storage::Half && tuning.converts_halves && !Groups;
+  using Multiply = std::conditional_t<in_steps(S), ShortRows, FloatRows>;
+  using Stage =
+      std::conditional_t<in_steps(S), StoreBytesOrSums, std::conditional_t<halves, StoreHalves, StoreFloats>>;
+  SlidingKernels kernels{.name = Multiply::name,
+                         .format = Multiply::format,
+                         .reads_stored = halves || S == Storage::Float,
+                         .swaps_channels = Groups};
+  if (std::is_same_v<Access, HalfVectors>) kernels.format.nr /= 2;
   [&]<std::size_t... I>(std::index_sequence<I...>) {
     ((kernels.tiles[I % 2][I / 2 % 2][I / 4] =
-          sliding_tile<Policy, 3 + I % 2 * 2, 1 + I / 2 % 2, sliding_widths[I / 4], halves>),
+          sliding_tile<Multiply, Stage, Access, 3 + I % 2 * 2, 1 + I / 2 % 2, tuning.sliding_widths[I / 4]>),
      ...);
   }
-  (std::make_index_sequence<4 * sliding_widths.size()>{});
-  if constexpr (Policy::rows_per_word == 2) kernels.pair = pair_rows<S>;
+  (std::make_index_sequence<4 * tuning.sliding_widths.size()>{});
+  if constexpr (Multiply::format.kr == 2) kernels.pair = pair_rows<S>;
   if constexpr (Groups) kernels.swap = swap_in_groups;
   return kernels;
 }();

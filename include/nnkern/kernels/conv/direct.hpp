@@ -6,6 +6,7 @@
 
 #include "nnkern/kernels/conv/algorithm.hpp"
 #include "nnkern/kernels/conv/direct_worker.hpp"
+#include "nnkern/kernels/conv/one_pixel.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -97,8 +98,7 @@ class BoundDirect {
 class Direct final : public Algorithm {
  public:
   /// `weights` has its sizes, and is not yet packed.
-  explicit Direct(const PackedWeights& weights)
-      : Algorithm(weights.kernel_set.tiles->name), filter(weights) {}
+  explicit Direct(const PackedWeights& weights) : Algorithm(weights.tiles().name), filter(weights) {}
 
   Result<> pack(const ConvJob& /*job*/, const WeightsSource& source) override {
     return filter.pack(source, memory);
@@ -109,6 +109,10 @@ class Direct final : public Algorithm {
   }
 
   void bind(const ConvJob& job, int threads, Emit emit) const override {
+    if (BoundPixel::can_run(job)) {
+      const BoundPixel state(job);
+      return emit_state(state, state.scratch_bytes(), name, emit);
+    }
     const BoundDirect state(job, threads);
     emit_state(state, state.scratch_bytes(), name, emit);
   }

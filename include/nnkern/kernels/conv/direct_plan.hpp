@@ -1,7 +1,10 @@
-// How a convolution is cut into tasks, and what scratch each worker needs. It depends on sizes alone.
+// How the direct algorithm cuts a convolution into tasks, and what scratch each worker needs.
+//
+// A task is a rectangle of one image, in some output channels of one group. The rectangle shrinks until its
+// input fits the second-level cache. Then rectangles and channels are cut further, until every thread has a
+// few tasks. The cut depends on sizes alone, and changes no result.
 #pragma once
 
-#include "nnkern/kernels/conv/job.hpp"
 #include "nnkern/kernels/conv/pack_input.hpp"
 #include "nnkern/kernels/conv/task_cut.hpp"
 
@@ -12,8 +15,9 @@ inline constexpr Index region_bytes = Index{96} * 1024;
 /// Fewer pixels than this do not pay for fetching the weights.
 inline constexpr Index least_pixels = 48;
 inline constexpr Index most_pixels = 4096;
-/// Weights, and sums, that share the first-level cache.
+/// The weights, inputs and sums that may each count on the first-level cache.
 inline constexpr Index near_weight_bytes = Index{16} * 1024;
+inline constexpr Index near_input_bytes = Index{16} * 1024;
 inline constexpr Index near_sums = 6144;
 /// Compact weights are widened for more pixels than this, and read as they are for fewer.
 inline constexpr Index most_compact_pixels = 2;
@@ -23,15 +27,11 @@ struct DirectPlan {
   DirectPlan(const ConvJob& job, int threads)
       : rows(job.y.height), columns(job.y.width), channels(job.filter->outputs) {
     const PackedWeights& filter = *job.filter;
-    const Tiles& tiles = *filter.kernel_set.tiles;
-    const Index batch = job.y.batch;
-    const Index height = rows;
-    const Index width = columns;
-    const Window v = job.vertical.for_outputs(height);
-    const Window h = job.horizontal.for_outputs(width);
-    const auto split_channels = [&](Index parts) {
-      channels = round_up(ceil_div(channels, parts), std::max(block, nr));
-    };
+    const bool depthwise = filter.tiles().depthwise;
+    const Index unit = filter.channel_unit;
+    const Window v = job.vertical.for_outputs(rows);
+    const Window h = job.horizontal.for_outputs(columns);
+    const auto split_channels = [&](Index parts) { channels = round_up(ceil_div(channels, parts), unit); };
     const auto shrink = [&] {
       // Rows that are read twice are wasted, so a region keeps some height while it is wide.
       const Index overlap = v.span(1) - v.stride;
@@ -44,13 +44,13 @@ struct DirectPlan {
       across = StagedAxis(h, columns);
     };
     const auto count = [&] {
-      row_parts = ceil_div(height, rows);
-      column_parts = ceil_div(width, columns);
+      row_parts = ceil_div(job.y.height, rows);
+      column_parts = ceil_div(job.y.width, columns);
       channel_parts = ceil_div(filter.outputs, channels);
-      return batch * filter.groups * row_parts * column_parts * channel_parts;
+      return job.y.batch * filter.groups * row_parts * column_parts * channel_parts;
     };
 
-    if (tiles.depthwise && channels > most_channels) split_channels(ceil_div(channels, most_channels));
+    if (depthwise && channels > most_channels) split_channels(ceil_div(channels, most_channels));
     down = StagedAxis(v, rows);
     across = StagedAxis(h, columns);
     while (rows * columns > most_pixels ||
@@ -58,18 +58,13 @@ struct DirectPlan {
       shrink();
     }
 
-    // A step of a tile takes about a cycle for a panel, and reading the weights costs at least as much as a
-    // pixel.
-    const Index pixels = batch * height * width;
-    const Index work = size_product({size_sum(pixels, 1), filter.groups, filter.outputs, filter.limbs,
-                                     filter.steps * filter.words + 4}) /
-                       (tiles.depthwise ? 12 : std::max<Index>(nr, 16));
+    const Index work = work_of(job);
     cut = TaskCut(threads, work);
     // Each cut of the pixels reads the weights again, and each cut of the channels the input.
     while (cut.workers() > 1 && count() < tasks_for(cut.workers(), work)) {
       const bool by_pixels = rows * columns >= 2 * least_pixels;
-      const bool by_channels = channels > std::max(block, nr) && (!tiles.depthwise || channels >= 4 * block);
-      if (by_channels && (!by_pixels || (!tiles.depthwise && channels > 2 * rows * columns))) {
+      const bool by_channels = channels > unit && (!depthwise || channels >= 4 * unit);
+      if (by_channels && (!by_pixels || (!depthwise && channels > 2 * rows * columns))) {
         split_channels(2);
       } else if (by_pixels) {
         shrink();
@@ -80,27 +75,41 @@ struct DirectPlan {
     cut.set_tasks(count());
     channels = std::min(channels, filter.outputs);
 
-    const Index channel_bytes = std::max<Index>(filter.panel_elements / tiles.panel * tiles.element_bytes, 1);
-    const Index fit = tiles.depthwise || rows * columns <= most_compact_pixels
-                          ? most_channels
-                          : near_weight_bytes / channel_bytes;
-    const Index unit = std::max(block, nr);
-    const Index parts = ceil_div(channels, std::clamp(fit / unit * unit, unit, most_channels));
-    channel_block = round_up(ceil_div(channels, parts), unit);
+    const Index channel_bytes = std::max<Index>(filter.depth * filter.tiles().format.weight_bytes(), 1);
+    const Index fit = depthwise || rows * columns <= most_compact_pixels ? most_channels
+                                                                         : near_weight_bytes / channel_bytes;
+    const Index passes = ceil_div(channels, std::clamp(fit / unit * unit, unit, most_channels));
+    nc = round_up(ceil_div(channels, passes), unit);
     reserve_scratch(filter);
   }
 
-  /// Of one pixel of the staged input.
+  /// In rough cycles. A row of a panel takes about one for each pixel, and reading the weights costs at least
+  /// as much as a pixel.
+  static Index work_of(const ConvJob& job) {
+    const PackedWeights& filter = *job.filter;
+    const Index pixels = job.y.batch * job.y.height * job.y.width;
+    return size_product({size_sum(pixels, 1), filter.groups, filter.outputs, filter.limbs,
+                         filter.depth / filter.format().kr + 4}) /
+           (filter.tiles().depthwise ? 12 : std::max<Index>(nr, 16));
+  }
+
+  /// The size of one pixel of the staged input. Depthwise tiles read half a panel of floats, or a whole one
+  /// of integers.
   static Index pixel_bytes(const PackedWeights& filter, Index task_channels) {
-    const Tiles& tiles = *filter.kernel_set.tiles;
-    const Index read = tiles.element_bytes == 4 ? lanes : tiles.panel;
-    return (tiles.depthwise ? round_up(task_channels, read) : filter.inputs) * tiles.element_bytes;
+    const TileFormat& format = filter.format();
+    const Index read = format.sums_integers() ? format.nr : format.nr / 2;
+    return (filter.tiles().depthwise ? round_up(task_channels, read) : filter.inputs) * format.input_bytes();
+  }
+
+  /// The size of a panel of compact weights, once it is widened.
+  static Index widened_panel_bytes(const PackedWeights& filter) {
+    return size_product({filter.depth, nr, filter.tiles().format.weight_bytes()});
   }
 
   Index rows;  ///< of the output, in one task
   Index columns;
   Index channels;
-  Index channel_block = 0;  ///< of those, in one pass over the pixels
+  Index nc = 0;  ///< the channels in one pass over the pixels
   Index row_parts = 1;
   Index column_parts = 1;
   Index channel_parts = 1;
@@ -113,10 +122,10 @@ struct DirectPlan {
   ScratchPart<> staged;
   ScratchPart<> raw;      ///< the input on its way to being staged
   ScratchPart<> weights;  ///< widened from compact ones
-  ScratchPart<> terms;
-  ScratchPart<> sums;
-  ScratchPart<> totals;
-  ScratchPart<> outputs;  ///< on their way to channels that are not contiguous
+  ScratchPart<> row_sums;
+  ScratchPart<> sums;     ///< what the tiles store, if not into y
+  ScratchPart<> totals;   ///< of sums that come in parts, in 64 bits
+  ScratchPart<> outputs;  ///< finished sums on their way to channels that are not contiguous
 
  private:
   Index staged_bytes(const PackedWeights& filter) const {
@@ -124,20 +133,19 @@ struct DirectPlan {
   }
 
   void reserve_scratch(const PackedWeights& filter) {
-    const Tiles& tiles = *filter.kernel_set.tiles;
     const Index pixels = rows * columns;
-    const Index count = std::min(near_sums, pixels * channel_block);
+    const Index count = std::min(near_sums, pixels * nc);
     const Index input_bytes = staged_bytes(filter);
     pixel_offsets = cut.reserve<Index>(pixels);
     tap_offsets = cut.reserve<Index>(filter.taps + 1);
-    staged = cut.reserve(size_sum(input_bytes, vector_bytes));  // a word may overrun its run
+    staged = cut.reserve(size_sum(input_bytes, vector_bytes));  // a run is rounded up to `kr`
     raw = cut.reserve(input_bytes);
-    if (filter.compact && pixels > most_compact_pixels)
-      weights = cut.reserve(size_product({filter.limbs, channel_block / nr, filter.panel_bytes, 2}));
-    if (tiles.element_bytes == 1) terms = cut.reserve(pixels * term_bytes);
+    if (filter.kernel_set.compact() && pixels > most_compact_pixels)
+      weights = cut.reserve(size_product({filter.limbs, nc / nr, widened_panel_bytes(filter)}));
+    if (filter.format().takes_bytes()) row_sums = cut.reserve(pixels * vector_bytes);
     sums = cut.reserve(count * 4);
     outputs = cut.reserve(count * 4);
-    if (tiles.integer() || filter.in_doubles) totals = cut.reserve(count * 8);
+    if (filter.format().sums_integers() || filter.in_doubles) totals = cut.reserve(count * 8);
   }
 };
 

@@ -1,56 +1,44 @@
-// The driver of every weighted sum: stage a region of the input, run the tiles over it, and finish
-// their sums while they are in the first-level cache.
+// Computes the tasks of the direct algorithm. For each it finds or stages the input, and then runs the tiles
+// over all its pixels once for every `nc` output channels, whose weights stay in the first-level cache
+// meanwhile.
+//
+// The tiles store into y wherever they can. Otherwise they store a chunk of pixels into scratch, which goes
+// on to y while it is in that cache too.
 #pragma once
 
+#include <numeric>
+
 #include "nnkern/kernels/conv/direct_plan.hpp"
+#include "nnkern/kernels/conv/finish.hpp"
 #include "nnkern/kernels/conv/stray_nan.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// Makes outputs of rows of sums, whose first is for `channel`. `spare` has room for them.
-inline void finish_sums(const PackedWeights& filter, Rows rows, Index channel, const Image& y, Byte* spare,
-                        Index merged_pixels = 1) {
-  const Grid to{rows.to, rows.to_stride, y.channel_stride};
-  const KernelSet& kernel_set = filter.kernel_set;
-  if (kernel_set.encode != nullptr) {
-    // Short rows with gaps would each be padded to a block, so they are converted as one list instead.
-    const bool few = rows.length < block && rows.to_stride != rows.length * y.size;
-    if (y.channel_stride != y.size || merged_pixels > 1 || few) {
-      rows.to = spare;
-      rows.to_stride = rows.length * y.size;
-    }
-    if (kernel_set.requantize != nullptr && !filter.wide) {
-      kernel_set.requantize(rows, {filter.multipliers, filter.groups * filter.outputs}, channel,
-                            filter.output);
-    } else {
-      kernel_set.encode(rows, filter.output);
-    }
-    if (rows.to == to.data) return;
-    rows.from = rows.to;
-    rows.from_stride = rows.to_stride;
-  }
-  if (merged_pixels == 1)
-    return copy_grid(to, {rows.from, rows.from_stride, y.size}, rows.count, rows.length, y.size);
-  LoopNest<2> nest;
-  nest.wrap(y.channels, {y.channel_stride, y.size});
-  nest.wrap(merged_pixels, {to.row_stride / merged_pixels, y.channels * y.size});
-  nest.wrap(rows.count, {to.row_stride, rows.from_stride});
-  copy_nest(to.data, rows.from, nest, y.size);
+/// Whether dot tiles can read these inputs where they are, padding apart.
+inline bool reads_in_place(const PackedWeights& filter, const ConstImage& x) {
+  const Index run = filter.joined ? filter.width * filter.inputs : filter.inputs;
+  return !filter.converts_input && x.channel_stride == x.size && filter.taps > 0 && run == filter.run &&
+         (run == filter.inputs || x.pixel_stride == filter.inputs * x.size);
 }
 
-/// One worker's share of a job.
+/// Fills `table` with the offsets of a grid, row by row.
+inline void tabulate(Index* table, Index rows, Index row_stride, Index columns, Index column_stride) {
+  for (Index r = 0; r < rows; ++r) {
+    for (Index c = 0; c < columns; ++c) *table++ = r * row_stride + c * column_stride;
+  }
+}
+
 class DirectWorker {
  public:
   DirectWorker(const ConvJob& job, const DirectPlan& plan, Byte* scratch)
       : job_(job),
         plan_(plan),
         filter_(*job.filter),
-        kernel_set_(filter_.kernel_set),
-        tiles_(*kernel_set_.tiles),
+        depthwise_(filter_.tiles().depthwise),
         scratch_(scratch) {}
 
+  /// Returns the part of y that the task has computed.
   ImageRegion run(Index task) {
-    const Index region = task / plan_.channel_parts;
     Index rest = task;
     const auto next = [&](Index parts, Index size, Index extent) {
       const Index begin = parts == 1 ? 0 : rest % parts * size;
@@ -58,67 +46,70 @@ class DirectWorker {
       return Interval{begin, std::min(begin + size, extent)};
     };
     const Interval channels = next(plan_.channel_parts, plan_.channels, filter_.outputs);
+    const bool located = std::exchange(located_, rest) == rest && !depthwise_;
     const Index group = next(filter_.groups, 1, filter_.groups).begin;
     const Interval columns = next(plan_.column_parts, plan_.columns, job_.y.width);
     const Interval rows = next(plan_.row_parts, plan_.rows, job_.y.height);
-    const bool located = std::exchange(staged_region_, region) == region && !tiles_.depthwise;
-    run(rest, group, rows, columns, channels, located);
-    return {rest,
-            rows.begin,
-            rows.count(),
-            columns.begin,
-            columns.count(),
-            group_ * filter_.outputs + channels.begin,
-            channels.count()};
+    ImageRegion region = region_of(rest, rows, columns, channels);
+    run(region, group, located);
+    region.channel += group * filter_.outputs;
+    return region;
   }
 
-  /// Computes any part of image `n` that is no larger than a task. `channels` count within the group, and
-  /// start with a panel. `located` says that the call before read the same input.
-  void run(Index n, Index group, Interval rows, Interval columns, Interval channels, bool located = false) {
-    group_ = group;
+  /// Computes any region that is no larger than a task. Its channels count within the group, and start with a
+  /// panel. `located` says that the call before read the same input.
+  void run(const ImageRegion& region, Index group, bool located = false) {
     if (!located) {
-      locate_input(n, rows, columns, channels);
-      if (filter_.term_weights != nullptr) find_terms(rows.count() * columns.count());
+      locate_input(region, group);
+      if (filter_.has_row_sums) find_row_sums(region.rows * region.columns);
     }
-    compute(n, rows, columns, channels);
+    for (Index done = 0; done < region.channels; done += plan_.nc) {
+      ChannelPass pass = begin_pass(region, group, done);
+      stores_in_place(pass) ? store_in_place(pass) : store_through_scratch(pass);
+    }
   }
 
  private:
+  /// One pass over the pixels of a task.
+  struct ChannelPass {
+    Index pixels() const { return region.rows * region.columns; }
+
+    ImageRegion region;  ///< with the channels of this pass, counted through all groups
+    const Tiles* tiles;
+    TileJob job;
+    const Byte* upper_weights;  ///< the second limb of 16-bit weights
+    Index line;                 ///< so many pixels at a time are evenly spaced in y
+  };
+
   /// Points `input_`, the pixels and the taps at the caller's image if the tiles can read it, or at a copy.
-  void locate_input(Index n, Interval rows, Interval columns, Interval channels) {
+  void locate_input(const ImageRegion& region, Index group) {
     const ConstImage& x = job_.x;
-    const Interval read =
-        tiles_.depthwise ? channels : Interval{group_ * filter_.inputs, (group_ + 1) * filter_.inputs};
-    const Index pixel = DirectPlan::pixel_bytes(filter_, channels.count());
-    const Index run = filter_.joined ? filter_.width * filter_.inputs : filter_.inputs;
-    const bool direct = kernel_set_.widen_input == nullptr && x.channel_stride == x.size &&
-                        filter_.taps > 0 &&
-                        (tiles_.depthwise ? pixel == read.count() * x.size : run % tiles_.word == 0) &&
-                        (run == filter_.inputs || x.pixel_stride == pixel) &&
-                        !plan_.down.padded(rows, x.height) && !plan_.across.padded(columns, x.width);
-    const Window& v = plan_.down.window;
-    const Window& h = plan_.across.window;
-    if (direct) {
-      input_ = x.at(n, v.origin(rows.begin), h.origin(columns.begin), read.begin);
-      tabulate_pixels({rows.count(), v.stride * x.row_stride, columns.count(), h.stride * x.pixel_stride});
+    const Interval rows{region.row, region.row + region.rows};
+    const Interval columns{region.column, region.column + region.columns};
+    const Interval channels = depthwise_ ? Interval{region.channel, region.channel + region.channels}
+                                         : Interval{group * filter_.inputs, (group + 1) * filter_.inputs};
+    const Index pixel = DirectPlan::pixel_bytes(filter_, region.channels);
+    const bool readable = depthwise_ ? !filter_.converts_input && x.channel_stride == x.size &&
+                                           pixel == region.channels * x.size
+                                     : reads_in_place(filter_, x);
+    const StagedAxis& down = plan_.down;
+    const StagedAxis& across = plan_.across;
+    if (readable && !down.padded(rows, x.height) && !across.padded(columns, x.width)) {
+      const Window& v = down.window;
+      const Window& h = across.window;
+      input_ = x.at(region.batch, v.origin(rows.begin), h.origin(columns.begin), channels.begin);
+      tabulate_pixels({region.rows, v.stride * x.row_stride, region.columns, h.stride * x.pixel_stride});
       return tabulate_taps(v.dilation * x.row_stride, h.dilation * x.pixel_stride);
     }
-    const InputPacker pack_input{plan_.down,    plan_.across,         kernel_set_.widen_input,
-                                 filter_.input, tiles_.element_bytes, filter_.padding};
+    Byte* const staged = plan_.staged.in(scratch_);
     if (filter_.taps > 0)
-      pack_input(x, n, rows, columns, read, plan_.staged.in(scratch_), pixel, plan_.raw.in(scratch_));
-    input_ = plan_.staged.in(scratch_);
-    const Index row = plan_.across.length(columns.count()) * pixel;
+      InputPacker(filter_, down, across)(x, region.batch, rows, columns, channels, staged, pixel,
+                                         plan_.raw.in(scratch_));
+    input_ = staged;
+    const Index row = across.length(region.columns) * pixel;
     tabulate_pixels(
-        {rows.count(), plan_.down.output_step() * row, columns.count(), plan_.across.output_step() * pixel});
-    tabulate_taps(plan_.down.tap_step() * row, plan_.across.tap_step() * pixel);
-  }
-
-  [[gnu::noinline]] static void tabulate(Index* table, Index rows, Index row_step, Index columns,
-                                         Index column_step) {
-    for (Index r = 0; r < rows; ++r) {
-      for (Index c = 0; c < columns; ++c) *table++ = r * row_step + c * column_step;
-    }
+        {region.rows, down.output_stride() * row, region.columns, across.output_stride() * pixel});
+    tabulate_taps(down.tap_stride() * row, across.tap_stride() * pixel);
   }
 
   /// Most tasks have the same table as the one before.
@@ -127,165 +118,197 @@ class DirectWorker {
       tabulate(plan_.pixel_offsets.in(scratch_), grid[0], grid[1], grid[2], grid[3]);
   }
 
-  void tabulate_taps(Index row_step, Index column_step) const {
-    tabulate(plan_.tap_offsets.in(scratch_), filter_.height, row_step, filter_.joined ? 1 : filter_.width,
-             column_step);
-    plan_.tap_offsets.in(scratch_)[filter_.taps] =
-        0;  // the partner of an odd last tap, whose weights are zero
+  void tabulate_taps(Index row_stride, Index column_stride) const {
+    Index* const taps = plan_.tap_offsets.in(scratch_);
+    tabulate(taps, filter_.height, row_stride, filter_.joined ? 1 : filter_.width, column_stride);
+    taps[filter_.taps] = 0;  // the partner of an odd last tap, whose weights are zero
   }
 
-  /// The weights' zero point times the sum of each pixel's window.
-  void find_terms(Index pixels) const {
-    const Byte* zeros = filter_.bias + 4 * filter_.groups * filter_.outputs;
-    const TileJob job{input_,
-                      plan_.pixel_offsets.in(scratch_),
-                      pixels,
-                      plan_.tap_offsets.in(scratch_),
-                      filter_.steps,
-                      filter_.words,
-                      filter_.term_weights,
-                      0,
-                      0,
-                      zeros,
-                      plan_.terms.in(scratch_),
-                      term_bytes};
-    tiles_.terms != nullptr ? tiles_.terms(job) : multiply(tiles_, job, nr / 2, false);
+  void find_row_sums(Index pixels) const {
+    filter_.tiles().row_sums({.input = input_,
+                              .pixels = plan_.pixel_offsets.in(scratch_),
+                              .rows = pixels,
+                              .taps = plan_.tap_offsets.in(scratch_),
+                              .tap_count = filter_.taps,
+                              .run = filter_.run,
+                              .weights = filter_.zero_point_panel,
+                              .panels = 1,
+                              .bias = no_bias.data(),
+                              .output = plan_.row_sums.in(scratch_),
+                              .output_stride = vector_bytes});
   }
 
-  void compute(Index n, Interval rows, Interval columns, Interval channels) const {
+  /// The pass that starts `done` channels into a task. Compact weights are widened if it has the pixels for
+  /// that.
+  ChannelPass begin_pass(const ImageRegion& task, Index group, Index done) {
+    const Index first = task.channel + done;
+    const bool joins = job_.y.row_stride == task.columns * job_.y.pixel_stride;
+    ChannelPass pass{.region = task,
+                     .tiles = filter_.kernel_set.packed_tiles,
+                     .job = filter_.tile_job(group, first),
+                     .upper_weights = filter_.limbs == 2 ? filter_.panel(1, group, first) : nullptr,
+                     .line = joins ? task.rows * task.columns : task.columns};
+    pass.region.channel = group * filter_.outputs + first;
+    pass.region.channels = std::min(plan_.nc, task.channels - done);
+    TileJob& job = pass.job;
+    job.input = input_ + (depthwise_ ? done * filter_.format().input_bytes() : 0);
+    job.taps = plan_.tap_offsets.in(scratch_);
+    job.has_row_sums = filter_.has_row_sums;
+    job.has_checksum = filter_.has_merging_zeros;
+    job.checksum = reinterpret_cast<Byte*>(checksum_.data());
+    if (job.has_checksum) checksum_ = {};
+    if (!filter_.kernel_set.compact() || pass.pixels() <= most_compact_pixels) return pass;
+
+    pass.tiles = &filter_.tiles();
+    job.panel_bytes = DirectPlan::widened_panel_bytes(filter_);
+    const Index panels = ceil_div(pass.region.channels, nr);
+    const auto widen = [&](int limb, const Byte* weights) {
+      Byte* const to = plan_.weights.in(scratch_) + limb * panels * job.panel_bytes;
+      StorageParams packed = filter_.limb_format[to_size(limb)];
+      packed.flip = 0;  // packing has made them unsigned
+      filter_.kernel_set.widen_weights(one_row(to, weights, panels * nr * filter_.depth), packed);
+      return to;
+    };
+    job.weights = widen(0, job.weights);
+    if (filter_.limbs == 2) pass.upper_weights = widen(1, pass.upper_weights);
+    return pass;
+  }
+
+  Byte* corner_of(const ImageRegion& region) const {
+    return job_.y.at(region.batch, region.row, region.column, region.channel);
+  }
+
+  bool stores_in_place(const ChannelPass& pass) const {
+    const Index channels = pass.region.channels;
+    // Tiles that store in place end with each line. For bytes, a copy costs less than many low tiles.
+    const bool short_lines =
+        filter_.stage.type == Scalar::UnsignedByte && pass.line < pass.pixels() && pass.line < 2 * mr;
+    return filter_.tiles_finish() && !filter_.in_doubles && has_dense_channels(job_.y, job_.merged_pixels) &&
+           stored_channels(filter_.format(), channels) == channels && !short_lines;
+  }
+
+  void store_in_place(ChannelPass& pass) {
     const Image& y = job_.y;
-    const Index pixels = rows.count() * columns.count();
-    const Index line = y.row_stride == columns.count() * y.pixel_stride ? pixels : columns.count();
-    const bool widen = filter_.compact && pixels > most_compact_pixels;
-    alignas(alignment) Checksum checksum{};
-    for (Index first = channels.begin; first < channels.end; first += plan_.channel_block) {
-      Part part{.channel = group_ * filter_.outputs + first,
-                .channels = std::min(plan_.channel_block, channels.end - first),
-                .compact = filter_.compact && !widen};
-      part.padded = round_up(part.channels, part.compact ? tiles_.panel : tiles_.panel / 2);
-      for (int limb = 0; limb < filter_.limbs; ++limb) {
-        part.weights[limb] = filter_.panel(limb, group_, first);
-        if (!widen) continue;
-        const Index elements = ceil_div(part.channels, nr) * filter_.panel_elements;
-        Byte* widened = plan_.weights.in(scratch_) + limb * elements * tiles_.element_bytes;
-        StorageParams format = filter_.limb_format[to_size(limb)];
-        format.flip = 0;
-        kernel_set_.widen_weights({widened, 0, part.weights[limb], 0, 1, elements}, format);
-        part.weights[limb] = widened;
-      }
-      TileJob job{input_ + (tiles_.depthwise ? (first - channels.begin) * tiles_.element_bytes : 0),
-                  nullptr,
-                  0,
-                  plan_.tap_offsets.in(scratch_),
-                  filter_.steps,
-                  filter_.words,
-                  part.weights[0],
-                  filter_.panel_bytes * (widen ? 2 : 1),
-                  0,
-                  filter_.bias + 4 * part.channel,
-                  nullptr,
-                  0,
-                  {filter_.output.lower, filter_.output.upper},
-                  filter_.limb_format[0].zero};
-      job.block_words = filter_.block_words;
-      if (filter_.has_merging_zeros) job.checksum = reinterpret_cast<Byte*>(checksum.data());
-      const bool contiguous = y.channel_stride == y.size && job_.merged_pixels == 1;
-      const bool in_place =
-          kernel_set_.encode == nullptr && contiguous && part.padded == part.channels && !filter_.in_doubles;
-      // Transposes want longer runs of pixels, in whole vectors.
-      Index chunk = in_place ? line : (contiguous ? near_sums / 2 : near_sums) / part.padded;
-      const Index tall = tiles_.height;
-      if (!in_place)
-        chunk -= chunk % (tall * (contiguous || chunk < tall * 8 ? 1 : chunk < tall * 16 ? 8 : 16));
-      const bool apart = part.compact || filter_.wide || filter_.in_doubles;
-      job.sums_stride = in_place ? y.pixel_stride : (apart ? part.padded : part.channels) * 4;
-      Byte* const corner = y.at(n, rows.begin, columns.begin, part.channel);
-      // Tiles run on across the end of a line, unless they write the output themselves.
-      for (Index start = 0, row = 0, column = 0; start < pixels; start += job.rows) {
-        job.pixels = plan_.pixel_offsets.in(scratch_) + start;
-        if (filter_.term_weights != nullptr) job.terms = plan_.terms.in(scratch_) + start * term_bytes;
-        job.rows = std::min(chunk, pixels - start);
-        // The last chunk is kept long enough for its tiles and transposes.
-        if (const Index left = pixels - start; left > chunk && left < chunk + chunk / 2)
-          job.rows = round_up(left / 2, tall);
-        job.sums = in_place ? corner + row++ * y.row_stride : plan_.sums.in(scratch_);
-        if (filter_.wide) {
-          multiply_wide(job, part);
-        } else if (filter_.in_doubles) {
-          multiply_in_doubles(tiles_, job, part.channels, part.compact, plan_.totals.in(scratch_));
-        } else {
-          multiply(tiles_, job, part.channels, part.compact);
-        }
-        if (filter_.non_finite || (job.checksum != nullptr && !all_finite(checksum))) [[unlikely]] {
-          checksum = {};
-          replace_stray_nans(
-              job_,
-              {n, rows.begin, rows.count(), columns.begin, columns.count(), part.channel, part.channels},
-              {start, start + job.rows}, {job.sums, job.sums_stride, 4});
-        }
-        for (Index done = 0; done < job.rows && !in_place;) {
-          const Index count = std::min(job.rows - done, line - column);
-          finish_sums(filter_,
-                      {corner + row * y.row_stride + column * y.pixel_stride, y.pixel_stride,
-                       job.sums + done * job.sums_stride, job.sums_stride, count, part.channels},
-                      part.channel, y, plan_.outputs.in(scratch_), job_.merged_pixels);
-          done += count;
-          column += count;
-          if (column == line) ++row, column = 0;
-        }
+    // A last panel that is not full reads the pixels once more, which should find them in the first-level
+    // cache.
+    Index chunk = pass.line;
+    if (pass.region.channels > nr && pass.region.channels % nr != 0 && pass.line > least_pixels) {
+      const Index pixel_bytes = std::max<Index>(filter_.depth * filter_.format().input_bytes(), 1);
+      chunk = round_up(std::max(near_input_bytes / pixel_bytes, least_pixels), Index{2} * mr);
+    }
+    pass.job.output_stride = y.pixel_stride;
+    Byte* const corner = corner_of(pass.region);
+    for (Index start = 0, row = 0; start < pass.pixels(); start += pass.line, ++row) {
+      for (Index column = 0; column < pass.line; column += chunk) {
+        pass.job.output = corner + row * y.row_stride + column * y.pixel_stride;
+        sum(pass, start + column, std::min(chunk, pass.line - column));
       }
     }
   }
 
-  /// A block of output channels.
-  struct Part {
-    Index channel = 0;
-    Index channels = 0;
-    Index padded = 0;  ///< as many as the tiles write
-    bool compact = false;
-    const Byte* weights[2] = {};
-  };
+  void store_through_scratch(ChannelPass& pass) {
+    const Image& y = job_.y;
+    TileJob& job = pass.job;
+    const Index channels = pass.region.channels;
+    const Index padded = round_up(channels, std::max(filter_.format().nr / 2, lanes));
+    // Transposes want longer runs of pixels, in whole vectors.
+    const bool dense = has_dense_channels(y, job_.merged_pixels);
+    const Index tall = filter_.format().mr;
+    Index chunk = std::max((dense ? near_sums / 2 : near_sums) / padded, tall);
+    chunk -= chunk % (dense ? tall : transposed_unit(chunk, tall));
+    const bool whole_vectors = filter_.wide || filter_.in_doubles;
+    job.output = plan_.sums.in(scratch_);
+    job.output_stride = (whole_vectors ? padded : channels) * size_of(job.stage.type);
+    Byte* const corner = corner_of(pass.region);
+    for (Index start = 0, row = 0, column = 0; start < pass.pixels(); start += job.rows) {
+      // The last chunk is kept long enough for its tiles and transposes.
+      const Index left = pass.pixels() - start;
+      sum(pass, start,
+          left > chunk && left < chunk + chunk / 2 ? round_up(left / 2, tall) : std::min(chunk, left));
+      for (Index done = 0; done < job.rows;) {
+        const Rows rows{.to = corner + row * y.row_stride + column * y.pixel_stride,
+                        .to_stride = y.pixel_stride,
+                        .from = job.output + done * job.output_stride,
+                        .from_stride = job.output_stride,
+                        .count = std::min(job.rows - done, pass.line - column),
+                        .length = channels};
+        if (filter_.tiles_finish()) {
+          scatter_outputs(rows, y, job_.merged_pixels);
+        } else {
+          finish_sums(filter_, rows, pass.region.channel, y, plan_.outputs.in(scratch_), job_.merged_pixels);
+        }
+        done += rows.count;
+        column += rows.count;
+        if (column == pass.line) ++row, column = 0;
+      }
+    }
+  }
+
+  /// A multiple of the tiles' height and, as far as `chunk` has room for that, of 16.
+  static Index transposed_unit(Index chunk, Index tall) {
+    for (const Index run : {16, 8}) {
+      if (const Index both = std::lcm(tall, run); both <= chunk) return both;
+    }
+    return tall;
+  }
+
+  /// Runs the tiles over `count` of the pass's pixels, from `start` on.
+  void sum(ChannelPass& pass, Index start, Index count) {
+    TileJob& job = pass.job;
+    job.pixels = plan_.pixel_offsets.in(scratch_) + start;
+    job.rows = count;
+    if (job.has_row_sums) job.row_sums = plan_.row_sums.in(scratch_) + start * vector_bytes;
+    if (filter_.wide) return multiply_wide(pass);
+    if (filter_.in_doubles) {
+      multiply_in_doubles(*pass.tiles, job, pass.region.channels, plan_.totals.in(scratch_));
+    } else {
+      multiply(*pass.tiles, job, pass.region.channels);
+    }
+    if (filter_.non_finite || (job.has_checksum && !all_finite(checksum_))) [[unlikely]] {
+      checksum_ = {};
+      replace_stray_nans(job_, pass.region, {start, start + count}, {job.output, job.output_stride, 4});
+    }
+  }
 
   /// Sums as many products at a time as int32 holds, adds those up in int64, and leaves scaled floats.
-  void multiply_wide(const TileJob& job, const Part& part) const {
-    if (filter_.limbs == 2 && job.tap_count * job.words <= filter_.safe_words) {
-      TileJob upper = job;
-      upper.weights = part.weights[1];
-      upper.weight_zero = filter_.limb_format[1].zero;
-      upper.sums = plan_.totals.in(scratch_);
-      multiply(tiles_, job, part.channels, part.compact);
-      multiply(tiles_, upper, part.channels, part.compact);
-      return kernel_set_.join(job.sums, upper.sums, job.rows, part.padded, filter_.wide_bias + part.channel,
-                              filter_.multipliers + part.channel);
+  void multiply_wide(const ChannelPass& pass) const {
+    const TileJob& job = pass.job;
+    const Tiles& tiles = *pass.tiles;
+    const Index channels = pass.region.channels;
+    const Index padded = job.output_stride / 4;
+    const std::int64_t* const bias = filter_.wide_bias + pass.region.channel;
+    Byte* const totals = plan_.totals.in(scratch_);
+    TileJob upper = job;
+    upper.weights = pass.upper_weights;
+    upper.weight_zero = filter_.limb_format[1].zero;
+    if (filter_.limbs == 2 && filter_.depth <= filter_.safe_depth) {
+      upper.output = totals;
+      multiply(tiles, job, channels);
+      multiply(tiles, upper, channels);
+      return filter_.kernel_set.join(job.output, totals, job.rows, padded, bias, job.scales);
     }
-    const Index row_bytes = part.padded * 8;
-    copy_rows({plan_.totals.in(scratch_), row_bytes, 8},
-              {reinterpret_cast<const Byte*>(filter_.wide_bias + part.channel), 0, 8}, job.rows, row_bytes);
+    const Index row_bytes = padded * 8;
+    copy_rows({totals, row_bytes, 8}, {reinterpret_cast<const Byte*>(bias), 0, 8}, job.rows, row_bytes);
     for (int limb = 0; limb < filter_.limbs; ++limb) {
-      TileJob of_limb = job;
-      of_limb.weights = part.weights[limb];
-      of_limb.weight_zero = filter_.limb_format[to_size(limb)].zero;
-      for_each_depth_part(tiles_, of_limb, filter_.safe_words, part.compact, [&](const TileJob& piece) {
-        multiply(tiles_, piece, part.channels, part.compact);
-        add_to_totals(plan_.totals.in(scratch_), job.sums, job.rows * part.padded, 8 * limb);
-      });
+      for_each_depth_part(tiles.format, limb == 0 ? job : upper, filter_.safe_depth,
+                          [&](const TileJob& part) {
+                            multiply(tiles, part, channels);
+                            add_to_totals(totals, job.output, job.rows * padded, 8 * limb);
+                          });
     }
-    for (Index row = 0; row < job.rows; ++row) {
-      scale_totals(job.sums + row * job.sums_stride, plan_.totals.in(scratch_) + row * row_bytes,
-                   filter_.multipliers + part.channel, part.padded);
-    }
+    for (Index row = 0; row < job.rows; ++row)
+      scale_totals(job.output + row * job.output_stride, totals + row * row_bytes, job.scales, padded);
   }
 
+  Checksum checksum_;
   const ConvJob& job_;
   const DirectPlan& plan_;
   const PackedWeights& filter_;
-  const KernelSet& kernel_set_;
-  const Tiles& tiles_;
+  bool depthwise_;
   Byte* scratch_;
   const Byte* input_ = nullptr;
-  std::array<Index, 4> pixel_grid_{};
-  Index group_ = 0;
-  Index staged_region_ = -1;
+  std::array<Index, 4> pixel_grid_{};  ///< the arguments with which the pixels were last tabulated
+  Index located_ = -1;                 ///< numbers the image, the pixels and the group that `input_` is for
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -60,7 +60,7 @@ inline Window enter_phase(const Window& window, Index phase, const Byte*& data, 
   extent = ceil_div(extent - first, window.dilation);
   if (extent > 0) data += first * stride;
   if (extent > 1) stride *= window.dilation;
-  return {window.kernel, window.stride, 1, (first - shift) / window.dilation};
+  return {.kernel = window.kernel, .stride = window.stride, .before = (first - shift) / window.dilation};
 }
 
 /// The convolution without dilation that gives every d-th row and column of y, from `row` and `column` on.

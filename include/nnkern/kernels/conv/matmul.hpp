@@ -45,7 +45,7 @@ class BoundMatmul {
         plan_(filter_, nest_.count(), job_.y.width, call.threads) {}
 
   void emit_to(Emit emit) const {
-    emit_state(*this, plan_.whole.scratch_bytes(), filter_.kernel_set.tiles->name, emit);
+    emit_state(*this, plan_.whole.scratch_bytes(), filter_.tiles().name, emit);
   }
 
   void run(const Frame& frame) const {
@@ -58,7 +58,8 @@ class BoundMatmul {
   static WeightsSource source_of(const Call& call, const BatchMatmulParams& params) {
     const AnyConstView& b = call.x[1];
     const int depth_axis = b.rank() - (params.transpose_b ? 1 : 2);
-    return {.weights = filter_view(b, {2 * b.rank() - 3 - depth_axis, -1, -1, depth_axis}, nullptr),
+    return {.type = b.type(),
+            .weights = filter_view(b, {2 * b.rank() - 3 - depth_axis, -1, -1, depth_axis}, nullptr),
             .input = StorageParams(call.x[0]),
             .output = StorageParams(call.y)};
   }
@@ -125,14 +126,16 @@ Index batch_matmul_scratch_bytes(DataType type, const Shape& /*a*/, const Shape&
   if (y.elements() == 0) return 0;
   const Index rows = y[y.size() - 2];
   const Shape weights{y[y.size() - 1], 1, 1, b[b.size() - (params.transpose_b ? 1 : 2)]};
-  const auto bytes = [&](const Tiles& form) {
-    const PackedWeights filter({.tiles = &form}, type, weights, 1, true);
-    return MatmulPlan(filter, y.elements() / rows / weights[0], rows, threads).whole.scratch_bytes();
+  Index most = 0;
+  const auto consider = [&](auto dot) {
+    const Tiles form{.format = decltype(dot)::format};
+    const PackedWeights filter(set_of(form, form), type, weights, 1, true);
+    most = std::max(
+        most, MatmulPlan(filter, y.elements() / rows / weights[0], rows, threads).whole.scratch_bytes());
   };
-  if (is_float(type)) return bytes(form_of<FloatPolicy>);
-  const Tiles* detected = detected_byte_tiles();
-  const Index narrow = type == QSymm16 ? 0 : bytes(detected != nullptr ? *detected : form_of<BytePolicy>);
-  return std::max(narrow, bytes(form_of<ShortPolicy>));
+  is_float(type) ? consider(FloatDot{}) : consider(ShortDot{});
+  if (storage_of(type) == Storage::Quant8) with_byte_dot(consider);
+  return most;
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

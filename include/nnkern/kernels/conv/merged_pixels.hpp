@@ -13,7 +13,7 @@ class MergedPixels final : public Algorithm {
       : Algorithm("dot, merged pixels"), merged_pixels_(merged_pixels) {}
 
   /// The best number of outputs to a pixel, or 1 if none saves a quarter of the time.
-  [[gnu::cold]] static Index best_merge(const ConvJob& job, const WeightsSource& source) {
+  static Index best_merge(const ConvJob& job, const WeightsSource& source) {
     const PackedWeights& filter = *job.filter;
     const Window& h = job.horizontal;
     const bool grouped = filter.groups * filter.inputs != source.weights.shape()[3];
@@ -27,10 +27,10 @@ class MergedPixels final : public Algorithm {
     for (Index merged_pixels = 2; merged_pixels * filter.outputs <= nr; ++merged_pixels) {
       if (cost(merged_pixels) < cost(best) && cost(merged_pixels) < 0.75 * cost(1)) best = merged_pixels;
     }
-    if (filter.block_words != 0 && best > 1 && block_words(job, h.span(best)) == 0) return 1;
+    if (filter.kc != 0 && best > 1 && merged_kc(job, h.span(best)) == 0) return 1;
     // Byte tiles were chosen for sums that fit int32, and the longer window must keep to that.
     const double longer = static_cast<double>(h.span(best)) / static_cast<double>(h.kernel);
-    return filter.kernel_set.tiles->element_bytes == 1 && best > 1 && source.wide(longer) ? 1 : best;
+    return filter.format().takes_bytes() && best > 1 && source.wide(longer) ? 1 : best;
   }
 
   [[gnu::cold]] Result<> pack(const ConvJob& job, const WeightsSource& source) override {
@@ -64,15 +64,17 @@ class MergedPixels final : public Algorithm {
                 {static_cast<const Byte*>(source.bias.data()), 0, byte_stride(source.bias, 0)},
                 merged_pixels_, outputs, bytes);
     }
-    const WeightsSource merged{spread, source.bias.present() ? bias : AnyView(), source.input, source.output};
+    WeightsSource merged = source;
+    merged.weights = spread;
+    if (source.bias.present()) merged.bias = bias;
     filter_ = PackedWeights(job.filter->kernel_set, weights.type(), shape, 1, true);
     if (is_float(weights.type())) {
-      filter_.block_words = job.filter->block_words == 0 ? 0 : block_words(job, shape[2]);
+      filter_.kc = job.filter->kc == 0 ? 0 : merged_kc(job, shape[2]);
       filter_.in_doubles = false;
       filter_.ownership = {.outputs = outputs,
                            .inputs = shape[3],
                            .columns = job.horizontal.kernel,
-                           .column_step = job.horizontal.stride};
+                           .column_stride = job.horizontal.stride};
       filter_.has_merging_zeros = true;
       filter_.non_finite = job.filter->non_finite;
     }
@@ -99,17 +101,16 @@ class MergedPixels final : public Algorithm {
   }
 
  private:
-  /// The blocks of a deep float sum, for a merged window of `columns` columns; 0 if there are none that would
-  /// do. They have to cut the products of all the merged outputs alike, or a flat image would show stripes.
-  /// So a block is a row of the window, or an equal share of one pixel's channels. Zero weights add no
+  /// The `kc` of a deep float sum, for a merged window of `columns` columns; 0 if none would do. The
+  /// subtotals have to cut the products of all the merged outputs alike, or a flat image would show stripes.
+  /// So a subtotal is a row of the window, or an equal share of one pixel's channels. Zero weights add no
   /// rounding.
-  static Index block_words(const ConvJob& job, Index columns) {
+  static Index merged_kc(const ConvJob& job, Index columns) {
     const PackedWeights& plain = *job.filter;
     if (plain.width * plain.inputs + plain.height <= most_roundings) return columns * plain.inputs;
     for (Index shares = 1; shares < most_roundings; ++shares) {
-      const Index words = plain.inputs / shares;
-      if (plain.inputs % shares == 0 && words + plain.height * plain.width * shares <= most_roundings)
-        return words;
+      const Index kc = plain.inputs / shares;
+      if (plain.inputs % shares == 0 && kc + plain.height * plain.width * shares <= most_roundings) return kc;
     }
     return 0;
   }
@@ -117,15 +118,16 @@ class MergedPixels final : public Algorithm {
   /// The job for as many merged pixels as fit into each row.
   ConvJob whole_pixels(ConvJob job) const {
     job.filter = &filter_;
-    job.horizontal = {job.horizontal.span(merged_pixels_), job.horizontal.stride * merged_pixels_, 1,
-                      job.horizontal.before};
+    job.horizontal = {.kernel = job.horizontal.span(merged_pixels_),
+                      .stride = job.horizontal.stride * merged_pixels_,
+                      .before = job.horizontal.before};
     job.merged_pixels = merged_pixels_;
     job.y.width /= merged_pixels_;
     job.y.pixel_stride *= merged_pixels_;
     return job;
   }
 
-  /// The job for one more, which steps back to end with the row, so that every output is summed in the same
+  /// The job for one more, which moves back to end with the row, so that every output is summed in the same
   /// way.
   ConvJob last_pixel(const ConvJob& job) const {
     ConvJob last = whole_pixels(job);

@@ -12,25 +12,23 @@
 namespace nnkern::detail::inline NNKERN_ISA {
 
 /// Room for `TileJob::checksum`.
-using Checksum = std::array<float, nr / tile_vectors>;
+using Checksum = std::array<float, lanes>;
 
-inline bool all_finite(const Checksum& checksum) {
-  return !any_not_finite(load<F32>(checksum.data()) + load<F32>(checksum.data() + checksum.size() - lanes));
-}
+inline bool all_finite(const Checksum& checksum) { return !any_not_finite(load<F32>(checksum.data())); }
 
 /// One output of a job of floats, from the products that belong to it. `channel` counts through all groups.
-[[gnu::noinline]] inline float own_sum(const ConvJob& job, Index n, Index row, Index column, Index channel) {
+inline float own_sum(const ConvJob& job, Index n, Index row, Index column, Index channel) {
   const PackedWeights& filter = *job.filter;
-  const Tiles& tiles = *filter.kernel_set.tiles;
+  const Tiles& tiles = filter.tiles();
   const ConstImage& x = job.x;
   const Index group = channel / filter.outputs;
   const Index output = channel % filter.outputs;
   const PackedWeights::Ownership& own = filter.ownership;
-  const Index first_column = output / own.outputs * own.column_step;
-  const Index first_input = output / own.outputs * own.input_step;
+  const Index first_column = output / own.outputs * own.column_stride;
+  const Index first_input = output / own.outputs * own.input_stride;
   const Index tap_depth = tiles.depthwise ? 1 : filter.inputs;
   const Index x_channel = tiles.depthwise ? channel : group * filter.inputs;
-  const Byte* const weights = filter.panel(0, group, output) + output % tiles.panel * 4;
+  const Byte* const weights = filter.panel(0, group, output) + output % tiles.format.nr * 4;
   double sum = load<float>(filter.bias + channel * 4);
   for (Index i = 0; i < filter.height; ++i) {
     const Index x_row = job.vertical.origin(row) + i * job.vertical.dilation;
@@ -39,7 +37,7 @@ inline bool all_finite(const Checksum& checksum) {
       if (x_row < 0 || x_row >= x.height || x_column < 0 || x_column >= x.width) continue;
       for (Index k = first_input; k < first_input + own.inputs; ++k) {
         sum += double{load_float(x.at(n, x_row, x_column, x_channel + k), x.size)} *
-               load<float>(weights + ((i * filter.width + j) * tap_depth + k) * tiles.panel * 4);
+               load<float>(weights + ((i * filter.width + j) * tap_depth + k) * tiles.format.nr * 4);
       }
       if (std::isnan(sum)) return static_cast<float>(sum);
     }

@@ -14,23 +14,25 @@ namespace nnkern::detail::inline NNKERN_ISA {
 struct AxisPhase {
   Window window;
   Index first_output;
-  Index output_step;
+  Index output_stride;
   Index last_tap;  ///< the taps run backwards from here
-  Index tap_step;
+  Index tap_stride;
 
   /// The phase whose first tap is `tap`.
   static AxisPhase of(const Window& whole, Index tap) {
     const Index common = std::gcd(whole.stride, whole.dilation);
-    const Index step = whole.stride / common;
-    const Index taps = ceil_div(whole.kernel - tap, step);
+    const Index period = whole.stride / common;
+    const Index taps = ceil_div(whole.kernel - tap, period);
     const Index reached = tap * whole.dilation - whole.before;  // by input 0
     const Index first = (reached % whole.stride + whole.stride) % whole.stride;
     const Index dilation = whole.dilation / common;
-    return {{taps, 1, dilation, (taps - 1) * dilation + (reached - first) / whole.stride},
-            first,
-            whole.stride,
-            tap + (taps - 1) * step,
-            step};
+    return {.window = {.kernel = taps,
+                       .dilation = dilation,
+                       .before = (taps - 1) * dilation + (reached - first) / whole.stride},
+            .first_output = first,
+            .output_stride = whole.stride,
+            .last_tap = tap + (taps - 1) * period,
+            .tap_stride = period};
   }
 
   /// How many phases have a tap.
@@ -38,7 +40,7 @@ struct AxisPhase {
     return std::min(whole.kernel, whole.stride / std::gcd(whole.stride, whole.dilation));
   }
 
-  Index outputs(Index extent) const { return ceil_div(extent - first_output, output_step); }
+  Index outputs(Index extent) const { return ceil_div(extent - first_output, output_stride); }
 };
 
 class TransposedConvolution final : public Prepared {
@@ -50,8 +52,14 @@ class TransposedConvolution final : public Prepared {
         type, setup, layout == NHWC ? Indices{0, 1, 2, 3} : Indices{0, 2, 3, 1}, params.clamp);
     const Shape& shape = whole.weights.shape();
     const KernelSet kernel_set = choose(whole.wide());
-    const Window v{shape[1], params.stride.height, params.dilation.height, params.padding.top};
-    const Window h{shape[2], params.stride.width, params.dilation.width, params.padding.left};
+    const Window v{.kernel = shape[1],
+                   .stride = params.stride.height,
+                   .dilation = params.dilation.height,
+                   .before = params.padding.top};
+    const Window h{.kernel = shape[2],
+                   .stride = params.stride.width,
+                   .dilation = params.dilation.width,
+                   .before = params.padding.left};
     const auto add = [&](const AxisPhase& down, const AxisPhase& across) {
       const Shape taps{shape[0], down.window.kernel, across.window.kernel, shape[3]};
       made->phases_.push_back({down, across,
@@ -59,7 +67,9 @@ class TransposedConvolution final : public Prepared {
                                              across.window.dilation == 1)});
     };
     if (AxisPhase::count(v) < v.stride || AxisPhase::count(h) < h.stride) {
-      const AxisPhase bias_only{{.kernel = 0}, 0, 1, -1, 1};  // first, for the cells that no tap reaches
+      // This one comes first, and gives the bias to the outputs that no tap reaches.
+      const AxisPhase bias_only{
+          .window = {.kernel = 0}, .first_output = 0, .output_stride = 1, .last_tap = -1, .tap_stride = 1};
       add(bias_only, bias_only);
     }
     for (Index i = 0; i < AxisPhase::count(v) && shape.elements() > 0; ++i) {
@@ -94,8 +104,8 @@ class TransposedConvolution final : public Prepared {
       job.y.height = down.outputs(y.height);
       job.y.width = across.outputs(y.width);
       if (job.y.height == 0 || job.y.width == 0) continue;
-      if (job.y.height > 1) job.y.row_stride *= down.output_step;
-      if (job.y.width > 1) job.y.pixel_stride *= across.output_step;
+      if (job.y.height > 1) job.y.row_stride *= down.output_stride;
+      if (job.y.width > 1) job.y.pixel_stride *= across.output_stride;
       const Index first = down.first_output * y.row_stride + across.first_output * y.pixel_stride;
       emit_state(BoundDirect(job, call.threads, first), scratch, kernel, emit);
     }
@@ -138,8 +148,8 @@ class TransposedConvolution final : public Prepared {
     Byte* next = memory_.data();
     for (auto& [down, across, filter] : phases_) {
       WeightsSource part = whole;
-      part.weights = whole.weights.slice(1, down.last_tap, -1, -down.tap_step)
-                         .slice(2, across.last_tap, -1, -across.tap_step);
+      part.weights = whole.weights.slice(1, down.last_tap, -1, -down.tap_stride)
+                         .slice(2, across.last_tap, -1, -across.tap_stride);
       next += filter.place_at(next);
       filter.begin(part);
       for (Index panel = 0; panel < filter.groups * filter.panels; ++panel)

@@ -24,14 +24,15 @@ class Winograd final : public Algorithm {
   /// Whether the filter allows it, for a square window of `taps`.
   static bool can_run(const ConvJob& job, Index taps) {
     const PackedWeights& filter = *job.filter;
-    const Tiles& tiles = *filter.kernel_set.tiles;
+    const TileFormat& format = filter.format();
     if (filter.height != taps || filter.width != taps || job.vertical.stride != 1 ||
         job.horizontal.stride != 1 || filter.outputs < 8) {
       return false;
     }
-    if (tiles.integer()) {
-      return tiles.element_bytes > 1 && filter.inputs % tiles.word == 0 && filter.inputs >= 4 &&
-             filter.groups * filter.inputs * tiles.element_bytes >= vector_bytes;
+    if (format.sums_integers()) {
+      // Transformed inputs outgrow bytes.
+      return format.input == Scalar::Short && filter.inputs % format.kr == 0 && filter.inputs >= 4 &&
+             filter.groups * filter.inputs * format.input_bytes() >= least_transformed_bytes;
     }
     return filter.inputs <= most_float_inputs && can_guard(filter);
   }
@@ -45,10 +46,10 @@ class Winograd final : public Algorithm {
         Memory::allocate(size_sum(bytes, 4 * filter.groups * filter.inputs), "weights");
     NNKERN_TRY(allocated);
     memory = std::move(*allocated);
-    if (!filter.kernel_set.tiles->integer()) {
+    if (!filter.format().sums_integers()) {
       importance_ = reinterpret_cast<float*>(memory.data() + bytes);
       find_importance(filter, importance_);
-      block_words_ = block_words_for(filter.inputs, roundings);
+      kc_ = kc_for(filter.inputs, roundings);
     }
     for (Index panel = 0; panel < filter.groups * filter.panels; ++panel) {
       scheme_.transform_weights(memory.data() + panel * panel_bytes_, point_bytes_,
@@ -104,7 +105,7 @@ class Winograd final : public Algorithm {
   /// The additions that a float product may pass through. The output transform magnifies the sums' errors, so
   /// these are few.
   static constexpr Index roundings = 72;
-  static constexpr Index most_float_inputs = 4096;  ///< 64 blocks of 64
+  static constexpr Index most_float_inputs = 4096;  ///< 64 subtotals of 64
 
   /// Neighbouring squares of a strip whose inputs lie in one grid.
   struct Squares {
@@ -167,8 +168,8 @@ class Winograd final : public Algorithm {
       const Index left = across.window.origin(strip.column);
       // The squares before `inner.begin` and from `inner.end` on have to be staged.
       Interval inner = inside(left, scheme.outputs, strip.count, x.width - scheme.side + 1);
-      if (filter.kernel_set.widen_input != nullptr || x.channel_stride != x.size ||
-          down.padded(rows, x.height) || inner.count() == 0)
+      if (filter.converts_input || x.channel_stride != x.size || down.padded(rows, x.height) ||
+          inner.count() == 0)
         inner = {0, 0};
       const auto take = [&](Index first, Index end, bool staged) {
         if (first == end) return;
@@ -179,8 +180,7 @@ class Winograd final : public Algorithm {
                         .rows = strip.rows,
                         .columns = std::min(strip.columns - start, width)};
         if (staged) {
-          const InputPacker pack_input{down, across, filter.kernel_set.widen_input, filter.input,
-                                       filter.kernel_set.tiles->element_bytes};
+          const InputPacker pack_input(filter, down, across);
           pack_input(x, strip.batch, rows, {strip.column + start, strip.column + start + width},
                      {0, x.channels}, plan.staged.in(scratch), plan.pixel_bytes, plan.raw.in(scratch));
           squares.inputs = {plan.staged.in(scratch), across.length(width) * plan.pixel_bytes,
@@ -188,7 +188,7 @@ class Winograd final : public Algorithm {
         } else {
           squares.inputs = {x.at(strip.batch, top, left + start, 0), x.row_stride, x.pixel_stride};
         }
-        if (method.importance_ == nullptr) return transform(squares);
+        if (filter.format().sums_integers()) return transform(squares);
         const Index reach = filter.width - 1;
         const Interval real_rows = inside(top, 1, squares.rows + reach, x.height);
         const Interval real_columns = inside(left + start, 1, squares.columns + reach, x.width);
@@ -205,7 +205,7 @@ class Winograd final : public Algorithm {
       const Grid points{plan.inputs.in(scratch) + squares.first * plan.pixel_bytes, plan.inputs_stride,
                         plan.pixel_bytes};
       method.scheme_.transform_inputs(
-          {squares.inputs, points, squares.count, plan.pixel_bytes},
+          {.image = squares.inputs, .points = points, .squares = squares.count, .bytes = plan.pixel_bytes},
           {.importance = method.importance_,
            .groups = plan.own_groups,
            .rows = squares.rows,
@@ -236,9 +236,12 @@ class Winograd final : public Algorithm {
       const Index outputs = method.scheme_.outputs;
       const Index reach = filter.width - 1;
       for (Index i = 0, start = 0; start < squares.columns && squares.rows > 0; ++i, start += outputs) {
-        Squares one{squares.inputs, squares.first + i, 1, squares.rows,
-                    std::min(outputs, squares.columns - start)};
-        one.inputs.data = squares.inputs.at(0, start);
+        Squares one{
+            .inputs = {squares.inputs.at(0, start), squares.inputs.row_stride, squares.inputs.column_stride},
+            .first = squares.first + i,
+            .count = 1,
+            .rows = squares.rows,
+            .columns = std::min(outputs, squares.columns - start)};
         const Interval real{std::max<Index>(real_columns.begin - start, 0),
                             std::min(real_columns.end - start, one.columns + reach)};
         const bool padded = real_rows.count() < one.rows + reach || real.count() < one.columns + reach;
@@ -265,50 +268,52 @@ class Winograd final : public Algorithm {
     Interval multiply_chunk(Index chunk, Index squares) const {
       static constexpr Index only_tap = 0;
       const PackedWeights& filter = *job.filter;
-      const Tiles& tiles = *filter.kernel_set.tiles;
+      const Tiles& tiles = filter.tiles();
       const Index group = chunk / plan.group_chunks * plan.chunk_groups;
       const Index groups = std::min(plan.chunk_groups, filter.groups - group);
       const Index first = chunk % plan.group_chunks * plan.chunk;
       const Index count = std::min(plan.chunk, filter.outputs - first);
       TileJob product{
-          .input = plan.inputs.in(scratch) + group * filter.inputs * tiles.element_bytes,
+          .input = plan.inputs.in(scratch) + group * filter.inputs * tiles.format.input_bytes(),
           .pixels = plan.offsets.in(scratch),
           .rows = squares,
           .taps = &only_tap,
           .tap_count = 1,
-          .words = filter.inputs / tiles.word,
+          .run = filter.inputs,
           .weights = method.memory.data() + (group * filter.panels + first / nr) * method.panel_bytes_,
           .panel_bytes = method.panel_bytes_,
           .bias = no_bias.data(),
-          .sums = plan.sums.in(scratch),
-          .sums_stride = plan.sums_bytes,
-          .block_words = method.block_words_};
+          .kc = method.kc_,
+          .output = plan.sums.in(scratch),
+          .output_stride = plan.sums_bytes,
+          .stage = {.type = tiles.format.accumulator}};
       // Groups of exactly a panel, or half of one, go through the tiles together.
       const bool together = groups > 1 && (count == nr || count == nr / 2);
-      const Index group_bytes = filter.inputs * tiles.element_bytes;
+      const Index group_bytes = filter.inputs * tiles.format.input_bytes();
       if (together) product.panel_input = group_bytes;
-      // Every point and group takes the same tiles, which a small layer cannot afford to choose anew for
-      // each.
+      // Every point and group takes the same tiles, which a small convolution cannot afford to choose anew
+      // for each.
       std::array<TileKernel, most_tile_calls> kernels;
       std::array<TileJob, most_tile_calls> parts;
       std::size_t calls = 0;
-      const auto note = [&](TileKernel kernel, Span rows, Span panels) {
-        kernels[calls] = kernel;
-        parts[calls++] = part_of(tiles, product, rows, panels);
+      const auto note = [&](const TileCall& call) {
+        kernels[calls] = call.kernel;
+        parts[calls] = product;
+        call.narrow(parts[calls++], tiles);
       };
       together ? cover_pixels(tiles.for_job(product), count < nr, {0, squares}, {0, groups}, note)
-               : cover_with_tiles(tiles.for_job(product), squares, count, false, note);
+               : cover_with_tiles(tiles.for_job(product), squares, count, note);
       Index at_point = 0;
       Index at_group = 0;
       for (Index point = 0; point < plan.points; ++point) {
         for (Index g = 0; g < (together ? 1 : groups); ++g) {
           const Index points = point - std::exchange(at_point, point);
-          const Index step = g - std::exchange(at_group, g);
+          const Index further = g - std::exchange(at_group, g);
           for (std::size_t call = 0; call < calls; ++call) {
             TileJob& part = parts[call];
-            part.input += points * plan.inputs_stride + step * group_bytes;
-            part.weights += points * method.point_bytes_ + step * filter.panels * method.panel_bytes_;
-            part.sums += points * plan.sums_stride + step * count * 4;
+            part.input += points * plan.inputs_stride + further * group_bytes;
+            part.weights += points * method.point_bytes_ + further * filter.panels * method.panel_bytes_;
+            part.output += points * plan.sums_stride + further * count * 4;
             kernels[call](part);
           }
         }
@@ -327,22 +332,29 @@ class Winograd final : public Algorithm {
       const Grid to{y.at(strip.batch, strip.row_phase + strip.row * plan.row_phases,
                          strip.column_phase + strip.column * plan.column_phases, channels.begin),
                     y.row_stride * plan.row_phases, y.pixel_stride * plan.column_phases};
-      const Index bytes = std::max(channels.count() * 4, vector_bytes);
-      const bool direct = filter.kernel_set.encode == nullptr && y.channel_stride == y.size &&
-                          channels.count() >= lanes && rows == scheme.outputs && columns == width;
+      const Index bytes = std::max(channels.count() * 4, least_transformed_bytes);
+      const bool direct = filter.type == Float32 && y.channel_stride == y.size &&
+                          channels.count() * 4 >= least_transformed_bytes && rows == scheme.outputs &&
+                          columns == width;
       const Grid results = direct ? to : Grid{plan.results.in(scratch), width * bytes, bytes};
       const ConstGrid points{plan.sums.in(scratch) + strip.first * plan.sums_bytes, plan.sums_stride,
                              plan.sums_bytes};
-      scheme.transform_outputs({results, points, strip.count, bytes}, filter.bias + 4 * channels.begin,
-                               {filter.output.lower, filter.output.upper});
+      scheme.transform_outputs({.image = results, .points = points, .squares = strip.count, .bytes = bytes},
+                               filter.bias + 4 * channels.begin, {filter.output.lower, filter.output.upper});
       for (Index row = 0; row < rows && !direct; ++row) {
         finish_sums(filter,
-                    {to.at(row, 0), to.column_stride, results.at(row, 0), bytes, columns, channels.count()},
+                    {.to = to.at(row, 0),
+                     .to_stride = to.column_stride,
+                     .from = results.at(row, 0),
+                     .from_stride = bytes,
+                     .count = columns,
+                     .length = channels.count()},
                     channels.begin, y, plan.outputs.in(scratch));
       }
       if (!redo.empty()) redo.compute(strip, channels);
       if (epilogue != nullptr)
-        (*epilogue)({strip.batch, strip.row, rows, strip.column, columns, channels.begin, channels.count()});
+        (*epilogue)(region_of(strip.batch, {strip.row, strip.row + rows},
+                              {strip.column, strip.column + columns}, channels));
     }
 
     const Winograd& method;
@@ -358,7 +370,7 @@ class Winograd final : public Algorithm {
   Index panel_bytes_ = 0;
   Index point_bytes_ = 0;
   float* importance_ = nullptr;  ///< of each input channel, if they hold floats
-  Index block_words_ = 0;
+  Index kc_ = 0;
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -10,7 +10,7 @@
 // group of channels is judged apart. One measure serves all output channels, so each of those has to read
 // most input channels.
 //
-// That is no_contract if four "witness" pixels, of which every window holds one, are each strong enough by
+// That is settled if four "witness" pixels, of which every window holds one, are each strong enough by
 // themselves. The input transform reads all the values anyway, so it makes this quick test, which nearly all
 // squares pass.
 #pragma once
@@ -21,6 +21,19 @@
 namespace nnkern::detail::inline NNKERN_ISA {
 
 inline constexpr int float_square_side = 6;
+
+/// The transforms need this many bytes of channels: a vector, or where tails are masked half of one.
+inline constexpr Index least_transformed_bytes = masks_tails ? vector_bytes / 2 : vector_bytes;
+
+/// Calls `f(at, access)` for the vectors that cover `bytes` bytes of channels, at least
+/// `least_transformed_bytes`.
+template <class F>
+NNKERN_INLINE void cover_channels(Index bytes, const F& f) {
+  if constexpr (masks_tails) {
+    if (bytes < vector_bytes) return f(0, MaskedVectors(bytes));
+  }
+  cover(bytes, vector_bytes, [&](Index at) NNKERN_LAMBDA { f(at, WholeVectors{}); });
+}
 
 /// The two rows, or columns, of the witnesses in a square of which `outputs` are wanted along that axis. They
 /// lie well apart, and clear of the padding that keeps an image's size.
@@ -101,7 +114,9 @@ class OutputWeights {
 /// Whether the guard can vouch for a filter of floats.
 inline bool can_guard(const PackedWeights& filter) {
   // Each group is measured in vectors of its own.
-  if (filter.ownership.inputs < lanes || !(filter.largest_weight() <= largest_winograd_weight)) return false;
+  if (filter.ownership.inputs * 4 < least_transformed_bytes ||
+      !(filter.largest_weight() <= largest_winograd_weight))
+    return false;
   for (Index group = 0; group < filter.groups; ++group) {
     for (Index first = 0; first < filter.outputs; first += lanes) {
       if (OutputWeights(filter, group, first).any_is_selective(filter.ownership.inputs)) return false;
@@ -142,10 +157,11 @@ NNKERN_KERNEL inline bool is_of_like_size(ConstGrid square, const float* importa
   I32 bits{};
   for (Index i = 0; i < rows + taps - 1; ++i) {
     unroll<side>([&](int j) NNKERN_LAMBDA { energies[i][j] = F32(0); });
-    cover(channels, lanes, [&](Index c) NNKERN_LAMBDA {
-      const F32 share = load<F32>(importance + c) * load<F32>(importance + c);
+    cover_channels(channels * 4, [&](Index at, const auto& access) NNKERN_LAMBDA {
+      const F32 root = access.template load<F32>(reinterpret_cast<const Byte*>(importance) + at);
+      const F32 share = root * root;
       unroll<side>([&](int j) NNKERN_LAMBDA {
-        const F32 x = load<F32>(square.at(i, j) + c * 4);
+        const F32 x = access.template load<F32>(square.at(i, j) + at);
         bits |= to_bits(x);
         energies[i][j] = multiply_add(x * x, share, energies[i][j]);
       });

@@ -47,8 +47,8 @@ struct WinogradPlan : SquareGrid {
   WinogradPlan(const WinogradScheme& scheme, const ConvJob& job, int threads)
       : SquareGrid(scheme, job), points(scheme.side * scheme.side) {
     const PackedWeights& filter = *job.filter;
-    const Tiles& tiles = *filter.kernel_set.tiles;
-    pixel_bytes = filter.groups * filter.inputs * tiles.element_bytes;
+    const TileFormat& format = filter.format();
+    pixel_bytes = filter.groups * filter.inputs * format.input_bytes();
     chunk = std::min(filter.outputs, chunk_channels);
     chunk_groups = std::clamp<Index>(chunk_channels / filter.outputs, 1, filter.groups);
     group_chunks = ceil_div(filter.outputs, chunk);
@@ -60,12 +60,12 @@ struct WinogradPlan : SquareGrid {
     const int workers = cut.workers();
     // Each task reads all its weights, so it needs enough squares to pay for that.
     const Index most =
-        std::clamp<Index>(task_bytes / (points * pixel_bytes), 4 * tiles.height, 8 * tiles.height);
-    Index parts = round_up(ceil_div(total, most), total >= 4 * tiles.height * workers ? workers : 1);
+        std::clamp<Index>(tuning.winograd_task_bytes / (points * pixel_bytes), 4 * format.mr, 8 * format.mr);
+    Index parts = round_up(ceil_div(total, most), total >= 4 * format.mr * workers ? workers : 1);
     if (workers > 1)
-      parts = std::max(parts, std::min(Index{4} * workers, total / (2 * tiles.height)) / workers * workers);
+      parts = std::max(parts, std::min(Index{4} * workers, total / (2 * format.mr)) / workers * workers);
     squares = ceil_div(total, parts);
-    if (parts > 4 * workers || (workers == 1 && parts > 1)) squares = round_up(squares, tiles.height);
+    if (parts > 4 * workers || (workers == 1 && parts > 1)) squares = round_up(squares, format.mr);
     square_parts = ceil_div(total, squares);
     channel_parts = workers > 1 ? std::min(chunks, ceil_div(Index{4} * workers, square_parts)) : 1;
     cut.set_tasks(square_parts * channel_parts);
@@ -82,7 +82,7 @@ struct WinogradPlan : SquareGrid {
     raw = cut.reserve(staged_bytes);
     results = cut.reserve(results_bytes);
     outputs = cut.reserve(results_bytes);
-    if (tiles.integer()) return;
+    if (format.sums_integers()) return;
     own_groups = filter.groups * filter.inputs / filter.ownership.inputs;
     margins = cut.reserve<float>(4 * squares * own_groups);
     redo = cut.reserve<Redo>(squares * own_groups);
@@ -99,7 +99,6 @@ struct WinogradPlan : SquareGrid {
   bool suits(const Threads& threads) const { return cut.suits(threads); }
 
   static constexpr Index chunk_channels = 64;
-  static constexpr Index task_bytes = Index{128} * 1024;  ///< of transformed inputs
 
   Index points;
   Index pixel_bytes = 0;

@@ -47,7 +47,8 @@ class RedoList {
         const Interval own{std::max<Index>(channels.begin - before, 0),
                            std::min(channels.end - before, filter.outputs)};
         const auto part = [&](Interval down, Interval across) {
-          if (down.count() > 0 && across.count() > 0) direct.run(strip.batch, group, down, across, own);
+          if (down.count() > 0 && across.count() > 0)
+            direct.run(region_of(strip.batch, down, across, own), group);
         };
         const Redo redo = table_[(strip.first + square) * filter.groups + group];
         if (redo == Redo::All) part(rows, columns);

@@ -110,7 +110,7 @@ struct SquareRun {
   GridOf<ImageByte> image;
   GridOf<PointByte> points;  ///< a row for each point, and a column for each square
   Index squares;
-  Index bytes;  ///< of the channels; at least a vector
+  Index bytes;  ///< of the channels; at least `least_transformed_bytes`
 };
 
 /// Applies `transform` down the columns of `Inputs` x `Inputs` vectors, then along the rows of the result.
@@ -133,20 +133,32 @@ NNKERN_INLINE void transform_square(const Get& get, const Transform& transform, 
 
 /// Transforms the vector of channels that lies `at` bytes into each pixel of a square, and shows `see` each
 /// input.
-template <class P, class See>
+template <class P, class Access, class See>
 NNKERN_INLINE void transform_input_vector(const SquareRun<const Byte, Byte>& run, Index square, Index at,
-                                          const See& see) {
+                                          const Access& access, const See& see) {
   using V = typename P::Value;
   const Byte* from = run.image.at(0, square * P::outputs) + at;
   Byte* to = run.points.at(0, square) + at;
   transform_square<V, P::side, P::side, P::side>(
       [&](int i, int j) NNKERN_LAMBDA {
-        const V x = load<V>(from + j * run.image.column_stride + i * run.image.row_stride);
+        const V x = access.template load<V>(from + j * run.image.column_stride + i * run.image.row_stride);
         see(i, x);
         return x;
       },
       [](auto& values) NNKERN_LAMBDA { P::input(values); },
-      [&](int, int, V value) NNKERN_LAMBDA { store(std::exchange(to, to + run.points.row_stride), value); });
+      [&](int, int, V value)
+          NNKERN_LAMBDA { access.store(std::exchange(to, to + run.points.row_stride), value); });
+}
+
+/// The first four floats of the result are the sums of the lanes of these.
+NNKERN_INLINE U8 sum_each_of_four(const F32 (&v)[4]) {
+  const auto add = [](F32 a, F32 b) NNKERN_LAMBDA { return a + b; };
+  U8 sums = combine_vectors<4>(v, add);
+  unroll<lanes128 / 2>([&](auto round) NNKERN_LAMBDA {
+    const U8 other = shuffle<8, swap_source<8, 2 << decltype(round)::value>>(sums, sums);
+    sums = as_bytes(from_bytes<F32>(sums) + from_bytes<F32>(other));
+  });
+  return sums;
 }
 
 /// Floats are measured on the way, group by group, for the quick test of winograd_guard.hpp.
@@ -162,31 +174,30 @@ NNKERN_KERNEL void transform_inputs(SquareRun<const Byte, Byte> run, [[maybe_unu
       const ConstGrid witnesses{run.image.at(top, start + left), (bottom - top) * run.image.row_stride,
                                 (right - left) * run.image.column_stride};
       for (Index first = 0; first < run.bytes; first += group_bytes, measure.margins += 4) {
-        F32 margins[lanes];
-        unroll<lanes>([&](int k) NNKERN_LAMBDA { margins[k] = F32(0); });
-        cover(group_bytes, vector_bytes, [&](Index offset) NNKERN_LAMBDA {
+        F32 margins[4] = {F32(0), F32(0), F32(0), F32(0)};
+        cover_channels(group_bytes, [&](Index offset, const auto& access) NNKERN_LAMBDA {
           const Index at = first + offset;
           F32 energy[2] = {F32(0), F32(0)};  // two, to hide the latency
-          transform_input_vector<P>(run, square, at, [&](int i, F32 x) NNKERN_LAMBDA {
+          transform_input_vector<P>(run, square, at, access, [&](int i, F32 x) NNKERN_LAMBDA {
             energy[i % 2] = multiply_add(x, x, energy[i % 2]);
           });
-          const F32 importance = load<F32>(measure.importance + at / 4);
+          const F32 importance =
+              access.template load<F32>(reinterpret_cast<const Byte*>(measure.importance) + at);
           const F32 share = importance * importance;
           const F32 owed = (energy[0] + energy[1]) * F32(-1 / energy_ratio);
           unroll<4>([&](int k) NNKERN_LAMBDA {
-            const F32 x = load<F32>(witnesses.at(k / 2, k % 2) + at);
+            const F32 x = access.template load<F32>(witnesses.at(k / 2, k % 2) + at);
             margins[k] = multiply_add(multiply_add(x, x, owed), share, margins[k]);
           });
         });
-        unroll<lanes - 4>([&](int k) NNKERN_LAMBDA { margins[k + 4] = margins[k]; });
-        const I32 sums = to_bits(across_each(margins, [](F32 a, F32 b) NNKERN_LAMBDA { return a + b; }));
-        std::memcpy(measure.margins, &sums, 4 * sizeof(float));
+        store_start<16>(reinterpret_cast<Byte*>(measure.margins), sum_each_of_four(margins));
       }
     }
   } else {
     for (Index square = 0; square < run.squares; ++square) {
-      cover(run.bytes, vector_bytes,
-            [&](Index at) NNKERN_LAMBDA { transform_input_vector<P>(run, square, at, [](int, auto) {}); });
+      cover_channels(run.bytes, [&](Index at, const auto& access) NNKERN_LAMBDA {
+        transform_input_vector<P>(run, square, at, access, [](int, auto) {});
+      });
     }
   }
 }
@@ -195,7 +206,7 @@ template <class P>
 NNKERN_KERNEL void transform_outputs(SquareRun<Byte, const Byte> run, const Byte* biases, Clamp clamp) {
   using V = typename P::Sum;
   for (Index square = 0; square < run.squares; ++square) {
-    cover(run.bytes, vector_bytes, [&](Index at) NNKERN_LAMBDA {
+    cover_channels(run.bytes, [&](Index at, const auto& access) NNKERN_LAMBDA {
       const Byte* from = run.points.at(0, square) + at;
       Byte* to = run.image.at(0, square * P::outputs) + at;
       const V bias = load<V>(biases + at);
@@ -204,7 +215,8 @@ NNKERN_KERNEL void transform_outputs(SquareRun<Byte, const Byte> run, const Byte
               NNKERN_LAMBDA { return load<V>(from + (j + i * P::side) * run.points.row_stride); },
           [](auto& values) NNKERN_LAMBDA { P::output(values); },
           [&](int i, int j, V sum) NNKERN_LAMBDA {
-            store(to + i * run.image.row_stride + j * run.image.column_stride, P::result(sum, bias, clamp));
+            access.store(to + i * run.image.row_stride + j * run.image.column_stride,
+                         P::result(sum, bias, clamp));
           });
     });
   }
@@ -235,7 +247,11 @@ struct WinogradScheme {
 };
 
 template <class P>
-inline constexpr WinogradScheme winograd_scheme{
-    P::name, P::side, P::outputs, transform_inputs<P>, transform_outputs<P>, transform_weights<P>};
+inline constexpr WinogradScheme winograd_scheme{.name = P::name,
+                                                .side = P::side,
+                                                .outputs = P::outputs,
+                                                .transform_inputs = transform_inputs<P>,
+                                                .transform_outputs = transform_outputs<P>,
+                                                .transform_weights = transform_weights<P>};
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,14 +1,20 @@
-// Everything about a weighted sum that depends on the type: how values are widened for the tiles, and
-// how sums become outputs. The packer and the driver see only this table.
+// Everything about a weighted sum that depends on the type: the tiles, how values are converted for them, and
+// how their sums become outputs. The packer and the drivers see only this table.
 #pragma once
 
+#include "nnkern/kernels/gemm/channel_tile.hpp"
 #include "nnkern/kernels/gemm/microkernel.hpp"
-#include "nnkern/kernels/gemm/output_stage.hpp"
 #include "nnkern/kernels/gemm/wide_sums.hpp"
+#include "nnkern/simd/byte_tiles.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// Bytes to int16, less their zero point.
+/// `length` contiguous elements, for a `RowKernel`.
+inline Rows one_row(Byte* to, const Byte* from, Index length) {
+  return {.to = to, .to_stride = 0, .from = from, .from_stride = 0, .count = 1, .length = length};
+}
+
+/// Converts bytes to int16, less their zero point.
 NNKERN_KERNEL inline void widen_bytes(const Rows& rows, const StorageParams& format) {
   const I16 flip = splat<I16>(format.flip);
   const I16 zero = splat<I16>(format.zero);
@@ -17,10 +23,10 @@ NNKERN_KERNEL inline void widen_bytes(const Rows& rows, const StorageParams& for
   const Rows all = joined(rows, 2, 1);
   if (all.length < block) return sweep<block / 2, 2, 1>(all, widen);
   sweep<block, 2, 1>(all, [own = format](Byte* to, const Byte* from, Index)
-                              NNKERN_LAMBDA { ShortPolicy::widen(to, from, own.flip, own.zero); });
+                              NNKERN_LAMBDA { widen_to_i16(to, from, own.flip, own.zero); });
 }
 
-/// Between signed and unsigned bytes.
+/// Converts between signed and unsigned bytes.
 NNKERN_KERNEL inline void flip_bytes(const Rows& rows, const StorageParams& format) {
   const U8 flip = splat<U8>(format.flip);
   sweep<block, 1, 1>(joined(rows, 1, 1), [&](Byte* to, const Byte* from, Index)
@@ -28,43 +34,78 @@ NNKERN_KERNEL inline void flip_bytes(const Rows& rows, const StorageParams& form
 }
 
 struct KernelSet {
-  const Tiles* tiles = nullptr;
-  RowKernel widen_input = nullptr;    ///< null if the tiles read the stored type
-  RowKernel widen_weights = nullptr;  ///< likewise
-  RowKernel encode = nullptr;         ///< null if the tiles write the stored type
-  void (*requantize)(const Rows&, Multipliers, Index, const StorageParams&) = nullptr;
-  decltype(&join_limbs) join = nullptr;  ///< for the type that may have 16-bit weights
+  /// Weights are *compact* if they are packed as narrow as they came, though `tiles` want them wider. That
+  /// serves operators that are bound by reading them. A few pixels then go through `packed_tiles`, and for
+  /// more, a few panels at a time are widened.
+  bool compact() const { return format.weights != tiles->format.weights; }
+
+  TileFormat format = {};               ///< that of `tiles`, but with the weights as they are packed
+  const Tiles* tiles = nullptr;         ///< for any number of pixels
+  const Tiles* packed_tiles = nullptr;  ///< those that read the weights as they are packed
+
+  // A kernel that the type never needs is left out, so that it is not compiled.
+  RowKernel convert_input = nullptr;  ///< from the stored type to `format.input`
+  RowKernel widen_weights = nullptr;  ///< from the stored type to that of `tiles`
+  RowKernel encode = nullptr;         ///< from floats to the stored type
+  void (*requantize)(const Rows&, Multipliers, Index, const StorageParams&) = nullptr;  ///< from int32
+  decltype(&join_limbs) join = nullptr;  ///< for 16-bit weights
 };
 
-enum class TileKind : std::uint8_t {
-  Dot,
-  CompactDot,  ///< weights stay as narrow as they came, for layers that are bound by reading them
-  Depthwise
-};
+enum class TileKind : std::uint8_t { Dot, CompactDot, Depthwise };
+
+/// The set of these tiles, so far without its other kernels.
+inline KernelSet set_of(const Tiles& tiles, const Tiles& packed_tiles) {
+  KernelSet kernel_set{.format = tiles.format, .tiles = &tiles, .packed_tiles = &packed_tiles};
+  kernel_set.format.weights = packed_tiles.format.weights;
+  return kernel_set;
+}
+
+/// The tiles that multiply floats, or that multiply any quantised type as int16.
+template <Storage S, TileKind Kind>
+KernelSet widening_tiles() {
+  if constexpr (Kind == TileKind::Depthwise) {
+    using Taps = std::conditional_t<in_steps(S), ShortTaps, FloatTaps>;
+    const Tiles& tiles = channel_tiles<Taps, std::conditional_t<in_steps(S), StoreBytesOrSums, StoreFloats>>;
+    return set_of(tiles, tiles);
+  } else {
+    using Dot = std::conditional_t<in_steps(S), ShortDot, FloatDot>;
+    using IntegerStage = std::conditional_t<always_multiplies_bytes, StoreSums, StoreBytesOrSums>;
+    using Stage = std::conditional_t<in_steps(S), IntegerStage, StoreFloats>;
+    using Compact = std::conditional_t<in_steps(S), ByteWeights, HalfWeights>;
+    using Packed =
+        std::conditional_t<Kind == TileKind::CompactDot && S != Storage::Float, Compact, PlainWeights<Dot>>;
+    return set_of(dot_tiles<Dot, PlainWeights<Dot>, Stage>, dot_tiles<Dot, Packed, Stage>);
+  }
+}
+
+template <class Dot>
+const Tiles& tiles_for_bytes(Dot dot) {
+  if constexpr (HasOwnTiles<Dot>) {
+    return own_tiles(dot);
+  } else {
+    return dot_tiles<Dot, PlainWeights<Dot>, StoreBytes>;
+  }
+}
 
 /// `wide` says that sums may leave int32, which byte tiles cannot follow.
 template <Storage S, TileKind Kind>
 KernelSet choose_kernel_set(bool wide) {
-  using Policy = std::conditional_t<in_steps(S), ShortPolicy, FloatPolicy>;
-  KernelSet kernel_set;
-  if constexpr (Kind == TileKind::Depthwise) {
-    kernel_set.tiles = &channel_tiles<Policy>;
-  } else {
-    kernel_set.tiles = &dot_tiles < Policy, Kind == TileKind::CompactDot && S != Storage::Float > ;
-  }
-  if constexpr (S == Storage::Half) kernel_set.widen_input = kernel_set.widen_weights = decode_rows<S>;
-  if constexpr (S == Storage::Quant8) kernel_set.widen_input = widen_bytes;
+  KernelSet kernel_set = widening_tiles<S, Kind>();
+  if constexpr (S == Storage::Half) kernel_set.convert_input = kernel_set.widen_weights = decode_rows<S>;
+  if constexpr (S == Storage::Quant8) kernel_set.convert_input = widen_bytes;
+  if constexpr (in_steps(S)) kernel_set.widen_weights = widen_bytes;
   if constexpr (S != Storage::Float) kernel_set.encode = encode_rows<S>;
   if constexpr (S == Storage::Quant16) kernel_set.join = join_limbs;
-  if constexpr (in_steps(S)) {
-    kernel_set.widen_weights = widen_bytes;
+  // 8-bit sums are stored only by Winograd's method.
+  if constexpr (S == Storage::Quant16 ||
+                (S == Storage::Quant8 && Kind == TileKind::Dot && !always_multiplies_bytes))
     kernel_set.requantize = requantize_rows<S>;
-  }
   if constexpr (S == Storage::Quant8 && Kind != TileKind::Depthwise) {
-    const Tiles* bytes = detected_byte_tiles();
-    if constexpr (BytePolicy::element_bytes == 1) bytes = &dot_tiles<BytePolicy, false>;
-    if (bytes != nullptr && !wide)
-      return {bytes, flip_bytes, nullptr, kernel_set.encode, kernel_set.requantize};
+    with_byte_dot([&](auto dot) {
+      if (wide) return;
+      kernel_set = set_of(tiles_for_bytes(dot), tiles_for_bytes(dot));
+      kernel_set.convert_input = flip_bytes;
+    });
   }
   return kernel_set;
 }

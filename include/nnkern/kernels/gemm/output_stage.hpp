@@ -1,18 +1,135 @@
-// Turns the integer sums of the tiles into quantised outputs.
+// What becomes of a tile's finished sums.
+//
+// Each of the structs here is a tile's output stage: `store` takes the sums from their registers to memory.
+// Floats and 8-bit outputs are finished that way. The functions at the end are for sums that have to be
+// stored first, and become outputs in a pass of their own.
 #pragma once
 
 #include "nnkern/kernels/base/rows.hpp"
-#include "nnkern/simd/x86/avx512.hpp"
+#include "nnkern/simd/dot.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// One multiplier for each of `channels`, followed by a block that starts over.
+/// Where a tile's outputs go.
+template <class Access>
+struct TileOutput {
+  Byte* data;           ///< of the first pixel, and of channel 0
+  Index stride;         ///< from one pixel to the next
+  Index channel;        ///< the tile's first
+  const float* scales;  ///< from channel 0 on
+  const OutputStage& stage;
+  Access sums;   ///< stores the last vector of a pixel's sums, which may be only part wanted
+  Access bytes;  ///< stores all of a pixel's bytes
+};
+
+/// The output of a tile that is `Width` vectors wide, for the job's pixels from `pixel` on.
+template <int Width>
+NNKERN_INLINE auto output_of(const TileJob& job, Index pixel, Index channel) {
+  constexpr bool masked = masks_tails && Width <= tile_vectors;  // wider tiles get whole panels alone
+  using Access = std::conditional_t<masked, MaskedVectors, WholeVectors>;
+  const auto first = [](Index bytes) NNKERN_LAMBDA {
+    if constexpr (masked) return MaskedVectors(bytes);
+    if constexpr (!masked) return WholeVectors{};
+  };
+  return TileOutput<Access>{.data = job.output + pixel * job.output_stride,
+                            .stride = job.output_stride,
+                            .channel = channel,
+                            .scales = job.scales,
+                            .stage = job.stage,
+                            .sums = first((job.kept - (Width - 1) * lanes) * 4),
+                            .bytes = first(job.kept)};
+}
+
+/// Stores `f(sum)` for each sum of a tile.
+template <class Sum, int Height, int Width, class Access, class F>
+NNKERN_INLINE void store_each(const Sum (&sums)[Height][Width], const TileOutput<Access>& output,
+                              const F& f) {
+  Byte* to = output.data + output.channel * 4;
+  NNKERN_UNROLL
+  for (int r = 0; r < Height; ++r) {
+    if (r > 0) to = in_register(to + output.stride);
+    NNKERN_UNROLL
+    for (int v = 0; v + 1 < Width; ++v) store(to + v * vector_bytes, f(sums[r][v]));
+    output.sums.store(to + (Width - 1) * vector_bytes, f(sums[r][Width - 1]));
+  }
+}
+
+/// For `Scalar::Float`.
+struct StoreFloats {
+  static constexpr bool requantizes = false;
+
+  template <int Height, int Width, class Access>
+  NNKERN_INLINE static void store(const F32 (&sums)[Height][Width], const TileOutput<Access>& output) {
+    const F32 lower(output.stage.clamp.lower);
+    const F32 upper(output.stage.clamp.upper);
+    store_each(sums, output, [&](F32 sum) NNKERN_LAMBDA { return clamped(sum, lower, upper); });
+  }
+};
+
+/// As `StoreFloats`, in half precision. Only the sliding depthwise tiles have it.
+struct StoreHalves {
+  template <int Height, class Access>
+  NNKERN_INLINE static void store(const F32 (&sums)[Height][1], const TileOutput<Access>& output) {
+    const F32 lower(output.stage.clamp.lower);
+    const F32 upper(output.stage.clamp.upper);
+    Byte* to = output.data + output.channel * 2;
+    unroll<Height>([&](int r) NNKERN_LAMBDA {
+      if (r > 0) to = in_register(to + output.stride);
+      Access::store_f16(to, clamped(sums[r][0], lower, upper));
+    });
+  }
+};
+
+/// For `Scalar::Int`.
+struct StoreSums {
+  static constexpr bool requantizes = false;
+
+  template <int Height, int Width, class Access>
+  NNKERN_INLINE static void store(const I32 (&sums)[Height][Width], const TileOutput<Access>& output) {
+    store_each(sums, output, [](I32 sum) NNKERN_LAMBDA { return sum; });
+  }
+};
+
+/// For `Scalar::UnsignedByte`.
+struct StoreBytes {
+  static constexpr bool requantizes = true;
+
+  template <int Height, int Width, class Access>
+  NNKERN_INLINE static void store(const I32 (&sums)[Height][Width], const TileOutput<Access>& output) {
+    requantize_tile<Height>(sums, output.scales + output.channel, output.stage, output.data + output.channel,
+                            output.stride, output.bytes);
+  }
+};
+
+/// For either. One branch a tile is cheaper than a second copy of every tile.
+struct StoreBytesOrSums {
+  static constexpr bool requantizes = true;
+
+  template <int Height, int Width, class Access>
+  NNKERN_INLINE static void store(const I32 (&sums)[Height][Width], const TileOutput<Access>& output) {
+    if (output.stage.type == Scalar::UnsignedByte) return StoreBytes::store(sums, output);
+    StoreSums::store(sums, output);
+  }
+};
+
+/// The stage that requantises to 8-bit outputs of this format.
+inline OutputStage requantizing_stage(const StorageParams& format) {
+  const auto four_times = [](std::int32_t byte) { return static_cast<std::uint32_t>(byte) * 0x01010101U; };
+  return {.type = Scalar::UnsignedByte,
+          .zero = static_cast<std::uint32_t>(format.zero) * 0x00010001U,
+          .lower = four_times(static_cast<std::int32_t>(format.lower) + format.zero),
+          .upper = four_times(static_cast<std::int32_t>(format.upper) + format.zero),
+          .flip = four_times(format.flip)};
+}
+
+/// One multiplier for each of `channels`, followed by at least a block of them that starts over.
 struct Multipliers {
   const float* values;
   Index channels;
 };
 
-/// int32 sums to outputs. The packer has made sure that no scaled sum leaves int32.
+/// Turns stored int32 sums into outputs, with the bits of `requantize_tile`. The packer has made sure that no
+/// scaled sum leaves int32.
 template <Storage S>
 NNKERN_KERNEL void requantize_rows(const Rows& rows, Multipliers multipliers, Index first,
                                    const StorageParams& format) {
@@ -23,12 +140,13 @@ NNKERN_KERNEL void requantize_rows(const Rows& rows, Multipliers multipliers, In
   const U8 flip = splat<U8>(format.flip);
   const auto convert = [&](Byte* to, const Byte* from, const float* scale) NNKERN_LAMBDA {
     const auto bounded = [&](Stored x) NNKERN_LAMBDA { return smaller(larger(x, lower), upper); };
+    const auto steps = [&](int i) NNKERN_LAMBDA {
+      return round_to_int(
+          no_contract(to_float(load<I32>(from + i * vector_bytes)) * load<F32>(scale + i * lanes)));
+    };
     if constexpr (S == Storage::Quant8) {
-      store(to, bounded(scale_to_u8(from, scale, splat<I16>(zero))) ^ flip);
+      store(to, bounded(narrow_to_u8(steps(0), steps(1), steps(2), steps(3), splat<I16>(zero))) ^ flip);
     } else {
-      const auto steps = [&](int i) NNKERN_LAMBDA {
-        return round_to_int(to_float(load<I32>(from + i * vector_bytes)) * load<F32>(scale + i * lanes));
-      };
       store(to, bounded(narrow_to_i16(steps(0) + zero, steps(1) + zero)));
       store(to + vector_bytes, bounded(narrow_to_i16(steps(2) + zero, steps(3) + zero)));
     }

@@ -1,281 +1,205 @@
-// AArch64 dot tiles that multiply signed bytes with `sdot` or i8mm, in a build for any Armv8 core.
-//
-// Each function here enables those instructions for itself. g++ cannot inline a lambda there, nor any
-// function that was compiled for the user's own flags, so these use only intrinsics and each other.
+// NEON's multiplies for the weighted sums, as every Armv7 and AArch64 core has them. dot.hpp explains the
+// three kinds. NEON multiplies by one lane of a register, so a dot tile loads several inputs at once.
 #pragma once
 
-#include "nnkern/simd/tiles.hpp"
+#include "nnkern/simd/generic_dot.hpp"
+
+#if NNKERN_NEON
+namespace nnkern::detail::inline NNKERN_ISA {
+
+struct LaneFloatDot {
+  static constexpr const char* name = "dot f32";
+  static constexpr TileFormat format{.mr = mr, .nr = nr};
+  static constexpr int input_lanes = NNKERN_NEON == 64 ? 4 : 2;
+  static constexpr int sums_per_weights = 1;
+  using Sum = F32;
+  using Weights = F32;
+
+#if NNKERN_NEON == 64
+  template <int Lanes>
+  NNKERN_INLINE static F32 load_input(const Byte* from) {
+    return Lanes == 1 ? F32(load<float>(from)) : load<F32>(from);
+  }
+  /// Compilers make one `fmla` by lane of this.
+  template <int Lane>
+  NNKERN_INLINE static F32 add(F32 sum, F32 weights, F32 input, int /*v*/) {
+    return xsimd::fma(F32(input.data[Lane]), weights, sum);
+  }
+#else
+  // Armv7 takes the lane from half a register, which xsimd has no type for.
+  template <int Lanes>
+  NNKERN_INLINE static float32x2_t load_input(const Byte* from) {
+    const auto* at = reinterpret_cast<const float*>(from);
+    return Lanes == 1 ? vld1_dup_f32(at) : vld1_f32(at);
+  }
+  template <int Lane>
+  NNKERN_INLINE static F32 add(F32 sum, F32 weights, float32x2_t input, int /*v*/) {
+    return vmlaq_lane_f32(sum, weights, input, Lane);
+  }
+#endif
+};
+
+/// int16, by widening multiplies, which xsimd lacks. A vector of weights feeds two of sums, from its low and
+/// its high half.
+struct WideningDot {
+  static constexpr const char* name = "dot i16";
+  static constexpr TileFormat format = short_format(mr, nr, 1);
+  static constexpr int input_lanes = NNKERN_NEON == 64 ? 8 : 4;
+  static constexpr int sums_per_weights = 2;
+  using Sum = I32;
+  using Weights = I16;
+
+#if NNKERN_NEON == 64
+  template <int Lanes>
+  NNKERN_INLINE static I16 load_input(const Byte* from) {
+    if constexpr (Lanes > 1) return load<I16>(from);
+    I16 input;
+    NNKERN_FIRST_LANE(input, load<std::int16_t>(from));
+    return input;
+  }
+  template <int Lane>
+  NNKERN_INLINE static I32 add(I32 sum, I16 weights, I16 input, int v) {
+    if (v % 2 == 0) return vmlal_laneq_s16(sum, vget_low_s16(weights), input, Lane);
+    return vmlal_high_laneq_s16(sum, weights, input, Lane);
+  }
+#else
+  template <int Lanes>
+  NNKERN_INLINE static int16x4_t load_input(const Byte* from) {
+    const auto* at = reinterpret_cast<const std::int16_t*>(from);
+    return Lanes == 1 ? vld1_dup_s16(at) : vld1_s16(at);
+  }
+  template <int Lane>
+  NNKERN_INLINE static I32 add(I32 sum, I16 weights, int16x4_t input, int v) {
+    const auto w = cast<int16x8_t>(weights);
+    return cast<I32>(
+        vmlal_lane_s16(cast<int32x4_t>(sum), v % 2 == 0 ? vget_low_s16(w) : vget_high_s16(w), input, Lane));
+  }
+#endif
+};
+
+/// Adds the products of eight channels to two vectors of sums.
+NNKERN_INLINE void add_widened(I32* sums, I16 input, I16 weights) {
+  const auto x = cast<int16x8_t>(input);
+  const auto w = cast<int16x8_t>(weights);
+  sums[0] = cast<I32>(vmlal_s16(cast<int32x4_t>(sums[0]), vget_low_s16(x), vget_low_s16(w)));
+#if NNKERN_NEON == 64
+  sums[1] = vmlal_high_s16(sums[1], x, w);
+#else
+  sums[1] = cast<I32>(vmlal_s16(cast<int32x4_t>(sums[1]), vget_high_s16(x), vget_high_s16(w)));
+#endif
+}
+
+struct WideningTaps {
+  static constexpr const char* name = "depthwise i16";
+  static constexpr TileFormat format = short_format(mr, channel_nr, 1);
+  using Sum = I32;
+  using Weights = I16;
+
+  NNKERN_INLINE static void turn(I32 (&/*sums*/)[channel_vectors]) {}
+
+  template <bool Half>
+  NNKERN_INLINE static void add(I32 (&sums)[channel_vectors], const Byte* tap, const Byte* /*next*/,
+                                const I16* weights) {
+    add_widened(sums, load<I16>(tap), weights[0]);
+  }
+};
+
+struct WideningRows {
+  static constexpr const char* name = "depthwise i16, sliding";
+  static constexpr TileFormat format = short_format(tuning.sliding_widths[0], 2 * lanes, 1);
+  using Sum = I32;
+  using Values = I16;
+
+  template <class Access>
+  NNKERN_INLINE static I16 load_values(const Byte* from) {
+    return load<I16>(from);
+  }
+  NNKERN_INLINE static void add(I32* sums, I16 input, I16 weights) { add_widened(sums, input, weights); }
+};
 
 #if NNKERN_NEON == 64
 
-// One target serves both policies, which can then share their tile. It holds no scalar arithmetic that a
-// compiler could turn into an i8mm instruction.
+NNKERN_INLINE void widen_to_i16(Byte* to, const Byte* from, std::int32_t flip, std::int32_t zero_point) {
+  const U8 x = load<U8>(from) ^ splat<U8>(flip);
+  const U8 zero = splat<U8>(zero_point);
+  to = in_register(to);
+  store(to, vsubl_u8(vget_low_u8(x), vget_low_u8(zero)));
+  store(to + vector_bytes, vsubl_high_u8(x, zero));
+}
+
+// g++ inlines a function only into those that have all its extensions. With none but NEON, whatever the
+// user's flags, this one also serves the tiles of byte_tiles.hpp. The price is that it can call only
+// intrinsics.
 #ifdef __clang__
-#define NNKERN_BYTES __attribute__((target("dotprod,i8mm")))
+#define NNKERN_PLAIN_NEON
 #else
-#define NNKERN_BYTES __attribute__((target("arch=armv8.2-a+dotprod+i8mm")))
+#define NNKERN_PLAIN_NEON __attribute__((target("+nothing+simd")))
 #endif
 
-namespace nnkern::detail::inline NNKERN_ISA {
-
-NNKERN_INLINE NNKERN_BYTES int8x16_t load_bytes(const Byte* from) {
-  return vld1q_s8(reinterpret_cast<const std::int8_t*>(from));
-}
-
-/// Vectors `v` and `v + 1` of one word's weights, of which each neighbouring panel has `Vectors`.
-template <int Vectors>
-NNKERN_INLINE NNKERN_BYTES void load_pair(int8x16_t (&w)[2], const Byte* row, Index panel_bytes, int v) {
-  const Byte* from = row + v / Vectors * panel_bytes + v % Vectors * vector_bytes;
-  w[0] = load_bytes(from);
-  w[1] = load_bytes(from + vector_bytes);
-}
-
-/// Steps over `bytes` of the run. Left free, compilers keep a pointer for each row.
-NNKERN_INLINE NNKERN_BYTES void advance(Index& at, const Byte*& weights, Index bytes) {
-  at += bytes;
-  weights += bytes * nr;
-  asm("" : "+r"(at), "+r"(weights));
-}
-
-/// A lane sums four products. The tile is the float one: 20 sums, 5 inputs and two pairs of weights.
-struct SdotPolicy {
-  static constexpr const char* name = "dot i8 sdot";
-  static constexpr int height = 5;
-  static constexpr Index word = 4;
-
-  /// Sums are kept as they are stored.
-  template <int Height, int Width>
-  NNKERN_INLINE NNKERN_BYTES static void turn(int32x4_t (&/*sums*/)[Height][Width]) {}
-
-  /// Adds word `Lane` of the inputs, out of `Words`. `w` holds the next two vectors of weights.
-  template <int Lane, int Words, int Vectors, int Height, int Width>
-  NNKERN_INLINE NNKERN_BYTES static void step(int32x4_t (&sums)[Height][Width], const int8x16_t* inputs,
-                                              int8x16_t (&w)[2], const Byte* weights, Index panel_bytes) {
-    NNKERN_UNROLL
-    for (int v = 0; v < Width; v += 2) {
-      const int8x16_t now[2] = {w[0], w[1]};
-      if (const int next = Lane * Width + v + 2; next < Words * Width) {
-        load_pair<Vectors>(w, weights + next / Width * nr * word, panel_bytes, next % Width);
-      }
-      NNKERN_UNROLL
-      for (int i = 0; i < 2 * Height; ++i) {
-        int32x4_t& sum = sums[i % Height][v + i / Height];
-        sum = vdotq_laneq_s32(sum, now[i / Height], inputs[i % Height], Lane);
-        NNKERN_HOLD(sum);
-      }
-    }
-    if constexpr (Lane + 1 < Words) step<Lane + 1, Words, Vectors>(sums, inputs, w, weights, panel_bytes);
+/// As dot.hpp defines it. Each operation is done for all the sums before the next begins, because cores that
+/// run in order would otherwise wait for every result.
+#define NNKERN_HAS_REQUANTIZE_TILE
+template <int Height, class Sum, int Rows, int Width, class Access>
+NNKERN_INLINE NNKERN_PLAIN_NEON void requantize_tile(const Sum (&sums)[Rows][Width], const float* scales,
+                                                     const OutputStage& stage, Byte* to, Index stride,
+                                                     const Access& /*access*/) {
+  constexpr int count = Height * Width;
+  constexpr int blocks = (count + 3) / 4;
+  float32x4_t scale[Width];
+  float32x4_t reals[count];
+  int32x4_t steps[count];
+  int16x8_t shorts[2 * blocks];
+  uint8x16_t bytes[blocks];
+  NNKERN_UNROLL
+  for (int v = 0; v < Width; ++v) scale[v] = vld1q_f32(scales + v * lanes);
+#pragma GCC unroll 24
+  for (int i = 0; i < count; ++i) {
+    reals[i] = vcvtq_f32_s32(sums[i / Width][i % Width]);
+    NNKERN_HOLD(reals[i]);
   }
-
-  /// Adds the run of `bytes` bytes that starts at `at` in each row.
-  template <int Vectors, int Height, int Width>
-  NNKERN_INLINE NNKERN_BYTES static void add_run(int32x4_t (&sums)[Height][Width],
-                                                 const Byte* const (&row)[Height], Index at, Index bytes,
-                                                 const Byte*& weights, Index panel_bytes) {
-    int8x16_t inputs[Height];
-    int8x16_t w[2];
-    const Index end = at + bytes;
-    for (const Index stop = at + (bytes & -vector_bytes); at != stop;) {
-      load_pair<Vectors>(w, weights, panel_bytes, 0);
-      NNKERN_UNROLL
-      for (int r = 0; r < Height; ++r) inputs[r] = load_bytes(row[r] + at);
-      step<0, 4, Vectors>(sums, inputs, w, weights, panel_bytes);
-      advance(at, weights, vector_bytes);
-    }
-    while (at != end) {
-      load_pair<Vectors>(w, weights, panel_bytes, 0);
-      NNKERN_UNROLL
-      for (int r = 0; r < Height; ++r) inputs[r] = load_word(row[r] + at);
-      step<0, 1, Vectors>(sums, inputs, w, weights, panel_bytes);
-      advance(at, weights, word);
-    }
+#pragma GCC unroll 24
+  for (int i = 0; i < count; ++i) {
+    reals[i] = vmulq_f32(reals[i], scale[i % Width]);
+    NNKERN_HOLD(reals[i]);
   }
-
-  NNKERN_INLINE NNKERN_BYTES static int8x16_t load_word(const Byte* from) {
-    float bits = 0;
-    __builtin_memcpy(&bits, from, word);
-    float32x4_t input;
-    NNKERN_FIRST_LANE(input, bits);
-    return vreinterpretq_s8_f32(input);
+  const int16x8_t zero = vreinterpretq_s16_u32(vld1q_dup_u32(&stage.zero));
+  const uint8x16_t lower = vreinterpretq_u8_u32(vld1q_dup_u32(&stage.lower));
+  const uint8x16_t upper = vreinterpretq_u8_u32(vld1q_dup_u32(&stage.upper));
+  const uint8x16_t flip = vreinterpretq_u8_u32(vld1q_dup_u32(&stage.flip));
+#pragma GCC unroll 24
+  for (int i = 0; i < count; ++i) {
+    steps[i] = vcvtnq_s32_f32(reals[i]);
+    NNKERN_HOLD(steps[i]);
   }
-};
-
-/// `smmla` multiplies eight bytes of two pixels by those of two channels. The tile has 24 sums, 3 pairs
-/// of inputs and some weights.
-struct I8mmPolicy {
-  static constexpr const char* name = "dot i8 i8mm";
-  static constexpr int height = 6;
-  static constexpr Index word = 8;
-
-  /// Between two rows of four channels and two squares of two pixels by two channels, either way.
-  template <int Rows, int Width>
-  NNKERN_INLINE NNKERN_BYTES static void turn(int32x4_t (&sums)[Rows][Width]) {
-    NNKERN_UNROLL
-    for (int r = 0; r < Rows; r += 2) {
-      NNKERN_UNROLL
-      for (int v = 0; v < Width; ++v) {
-        const int64x2_t upper = vreinterpretq_s64_s32(sums[r][v]);
-        const int64x2_t lower = vreinterpretq_s64_s32(sums[r + 1][v]);
-        sums[r][v] = vreinterpretq_s32_s64(vzip1q_s64(upper, lower));
-        sums[r + 1][v] = vreinterpretq_s32_s64(vzip2q_s64(upper, lower));
-      }
-    }
+  NNKERN_UNROLL
+  for (int i = 0; i < 2 * blocks; ++i) {
+    shorts[i] = vqmovn_high_s32(vqmovn_s32(steps[2 * i % count]), steps[(2 * i + 1) % count]);
+    shorts[i] = vqaddq_s16(shorts[i], zero);
   }
-
-  template <int Vectors, int Height, int Rows, int Width>
-  NNKERN_INLINE NNKERN_BYTES static void add_run(int32x4_t (&sums)[Rows][Width],
-                                                 const Byte* const (&row)[Height], Index at, Index bytes,
-                                                 const Byte*& weights, Index panel_bytes) {
-    for (const Index end = at + bytes; at != end;) {
-      int8x16_t w[2];
-      load_pair<2 * Vectors>(w, weights, panel_bytes, 0);
-      int8x16_t pairs[Rows / 2];
-      NNKERN_UNROLL
-      for (int r = 0; r < Height; r += 2) {
-        const Byte* next = row[r + 1 < Height ? r + 1 : r];
-        pairs[r / 2] = vcombine_s8(vld1_s8(reinterpret_cast<const std::int8_t*>(row[r] + at)),
-                                   vld1_s8(reinterpret_cast<const std::int8_t*>(next + at)));
-      }
-      NNKERN_UNROLL
-      for (int v = 0; v < Width; ++v) {
-        const int8x16_t now[2] = {w[0], w[1]};
-        if (v + 1 < Width) load_pair<2 * Vectors>(w, weights, panel_bytes, 2 * v + 2);
-        NNKERN_UNROLL
-        for (int r = 0; r < Rows; ++r) sums[r][v] = vmmlaq_s32(sums[r][v], pairs[r / 2], now[r % 2]);
-        NNKERN_UNROLL
-        for (int r = 0; r < Rows; ++r) NNKERN_HOLD(sums[r][v]);
-      }
-      advance(at, weights, word);
-    }
+  NNKERN_UNROLL
+  for (int i = 0; i < blocks; ++i) {
+    bytes[i] = vqmovun_high_s16(vqmovun_s16(shorts[2 * i]), shorts[2 * i + 1]);
+    bytes[i] = veorq_u8(vminq_u8(vmaxq_u8(bytes[i], lower), upper), flip);
   }
-};
-
-/// As `dot_tile`. Sums wrap.
-template <class Policy, int Height, int Vectors, int Panels = 1>
-[[gnu::noinline]] NNKERN_BYTES void byte_tile(const TileJob& given) {
-  constexpr int width = Vectors * Panels;
-  constexpr int rows = Height + (Policy::word == 8 ? Height % 2 : 0);
-  const TileJob job = given;
-  for (Index m = 0; m < job.rows; m += Height) {
-    const Byte* row[Height];
-    NNKERN_UNROLL
-    for (int r = 0; r < Height; ++r) {
-      row[r] = job.input + job.pixels[m + r];
-      asm("" : "+r"(row[r]));
-    }
-    for (Index panel = 0; panel < job.panels; panel += Panels) {
-      int32x4_t sums[rows][width];
+  NNKERN_UNROLL
+  for (int r = 0; r < Height; ++r, to += stride) {
+    auto* const row = reinterpret_cast<std::uint8_t*>(to);
+    const uint8x16_t own = bytes[r * Width / 4];
+    if constexpr (Width == 1) {
+      const std::uint32_t four = vreinterpretq_u32_u8(own)[r % 4];
+      __builtin_memcpy(row, &four, 4);
+    } else if constexpr (Width == 2) {
+      const std::uint64_t eight = vreinterpretq_u64_u8(own)[r % 2];
+      __builtin_memcpy(row, &eight, 8);
+    } else {
       NNKERN_UNROLL
-      for (int v = 0; v < width; ++v) {
-        const int32x4_t bias = vreinterpretq_s32_s8(load_bytes(job.bias + panel * nr * 4 + v * vector_bytes));
-        NNKERN_UNROLL
-        for (int r = 0; r < rows; ++r) sums[r][v] = bias;
-      }
-      if (job.terms != nullptr) {
-        NNKERN_UNROLL
-        for (int r = 0; r < Height; ++r) {
-          const uint32x4_t term = vreinterpretq_u32_s8(load_bytes(job.terms + (m + r) * term_bytes));
-          NNKERN_UNROLL
-          for (int v = 0; v < width; ++v) {
-            sums[r][v] = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sums[r][v]), term));
-          }
-        }
-      }
-      Policy::turn(sums);
-      const Byte* weights = job.weights + panel * job.panel_bytes;
-      for (const Index* tap = job.taps; tap != job.taps + job.tap_count; ++tap) {
-        Policy::template add_run<Vectors>(sums, row, *tap, job.words * Policy::word, weights,
-                                          job.panel_bytes);
-      }
-      Policy::turn(sums);
-      Byte* to = job.sums + m * job.sums_stride + panel * nr * 4;
-      NNKERN_UNROLL
-      for (int r = 0; r < Height; ++r, to += job.sums_stride) {
-        asm("" : "+r"(to));
-        NNKERN_UNROLL
-        for (int v = 0; v < width; ++v) {
-          vst1q_s8(reinterpret_cast<std::int8_t*>(to + v * vector_bytes), vreinterpretq_s8_s32(sums[r][v]));
-        }
-      }
+      for (int i = 0; i < Width / 4; ++i) vst1q_u8(row + i * vector_bytes, bytes[r * Width / 4 + i]);
     }
   }
 }
+#undef NNKERN_PLAIN_NEON
 
-/// For any number of pixels, one vector each: the sum of its window times the first weight.
-template <Index Word>
-[[gnu::noinline]] NNKERN_BYTES void byte_terms(const TileJob& given) {
-  constexpr int height = 4;
-  const TileJob job = given;
-  const int8x16_t weight = vld1q_dup_s8(reinterpret_cast<const std::int8_t*>(job.weights));
-  const int8x16_t first_weight = weight & int8x16_t{-1, -1, -1, -1};
-  const Index bytes = job.words * Word;
-  for (Index m = 0; m < job.rows; m += height) {
-    const Byte* row[height];
-    int32x4_t sums[height] = {};
-    NNKERN_UNROLL
-    for (int r = 0; r < height; ++r) {
-      row[r] = job.input + job.pixels[m + r < job.rows ? m + r : m];
-      asm("" : "+r"(row[r]));
-    }
-    for (const Index* tap = job.taps; tap != job.taps + job.tap_count; ++tap) {
-      Index at = *tap;
-      const Index end = at + bytes;
-      for (const Index stop = at + (bytes & -vector_bytes); at != stop; at += vector_bytes) {
-        NNKERN_UNROLL
-        for (int r = 0; r < height; ++r) sums[r] = vdotq_s32(sums[r], load_bytes(row[r] + at), weight);
-      }
-      for (; at != end; at += 4) {
-        NNKERN_UNROLL
-        for (int r = 0; r < height; ++r)
-          sums[r] = vdotq_s32(sums[r], SdotPolicy::load_word(row[r] + at), first_weight);
-      }
-    }
-    NNKERN_UNROLL
-    for (int r = 0; r < height; ++r) {
-      if (m + r == job.rows) break;
-      const int32x4_t pairs = vpaddq_s32(sums[r], sums[r]);
-      vst1q_s8(reinterpret_cast<std::int8_t*>(job.sums + (m + r) * term_bytes),
-               vreinterpretq_s8_s32(vpaddq_s32(pairs, pairs)));
-    }
-  }
-}
-
-/// As `multiply_burst`.
-template <class Policy>
-[[gnu::noinline]] NNKERN_BYTES double byte_burst(Index rounds) {
-  constexpr int count = 16;
-  constexpr bool squares = Policy::word == 8;
-  int32x4_t sums[count] = {};
-  int8x16_t bytes = {};
-  for (Index round = 0; round < rounds; ++round) {
-    NNKERN_UNROLL
-    for (int i = 0; i < count; ++i) {
-      if constexpr (squares) {
-        sums[i] = vmmlaq_s32(sums[i], bytes, bytes);
-      } else {
-        sums[i] = vdotq_s32(sums[i], bytes, bytes);
-      }
-      asm volatile("" : "+w"(sums[i]), "+w"(bytes));
-    }
-  }
-  return static_cast<double>(rounds) * count * vector_bytes * (squares ? 2 : 1);
-}
-
-template <class Policy>
-inline constexpr Tiles byte_tiles = []<int... H>(std::integer_sequence<int, H...>) {
-  return Tiles{.name = Policy::name,
-               .whole = {byte_tile<Policy, H + 1, tile_vectors>...},
-               .half = {byte_tile<Policy, H + 1, tile_vectors / 2>...},
-               .lone = byte_tile<Policy, 1, tile_vectors, lone_panels>,
-               .terms = byte_terms<Policy::word>,
-               .height = Policy::height,
-               .element_bytes = 1,
-               .word = Policy::word,
-               .signed_input = true};
-}
-(std::make_integer_sequence<int, Policy::height>{});
+#endif
 
 }  // namespace nnkern::detail::inline NNKERN_ISA
-
-#undef NNKERN_BYTES
 #endif

@@ -1,0 +1,90 @@
+// The caller's weights, bias and quantisations as the packers read them, and the bound on the sums that they
+// give.
+#pragma once
+
+#include <cmath>
+
+#include "nnkern/kernels/base/loop_nest.hpp"
+#include "nnkern/kernels/base/storage.hpp"
+#include "nnkern/simd/tiles.hpp"
+#include "nnkern/spec/weighted.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// How a value type or a type of weights is stored.
+constexpr Scalar scalar_of(DataType type) {
+  if (is_float(type)) return type == Float32 ? Scalar::Float : Scalar::Half;
+  return type == QSymm16 ? Scalar::Short : type == QAsymm8 ? Scalar::UnsignedByte : Scalar::SignedByte;
+}
+
+/// `[O, KH, KW, I]` at `data`, from weights with their axes in another order. An axis of -1 has extent 1.
+inline AnyConstView filter_view(const AnyConstView& weights, const Indices& axes, const void* data) {
+  Shape shape;
+  Strides strides;
+  for (const Index axis : axes) {
+    shape.push_back(axis < 0 ? 1 : weights.shape()[axis]);
+    strides.push_back(axis < 0 || weights.shape().elements() == 0 ? 0 : weights.strides()[axis]);
+  }
+  Quantization quantization = weights.quantization();
+  quantization.axis = 0;
+  return {weights.type(), data, shape, strides, quantization};
+}
+
+/// What packed weights are made from.
+struct WeightsSource {
+  /// `axes` is as for `filter_view`.
+  static WeightsSource of(DataType type, const WeightedSetup& setup, const Indices& axes,
+                          const Clamp& clamp) {
+    return {.type = type,
+            .weights = filter_view(setup.weights, axes, setup.weights.data()),
+            .bias = setup.bias,
+            .input = StorageParams(type, setup.input),
+            .output = StorageParams(type, setup.output, clamp)};
+  }
+
+  DataType type = Float32;  ///< of the input and the output
+  /// `[O, KH, KW, C / groups]`; for depthwise tiles `[C, KH, KW, 1]`, in one group.
+  AnyConstView weights = {};
+  AnyConstView bias = {};
+  StorageParams input = {};
+  StorageParams output = {};
+
+  Index depth() const { return weights.shape()[1] * weights.shape()[2] * weights.shape()[3]; }
+
+  template <class T>
+  T bias_at(Index channel) const {
+    if (!bias.present()) return 0;
+    const Byte* at = static_cast<const Byte*>(bias.data()) + channel * byte_stride(bias, 0);
+    if constexpr (std::is_same_v<T, float>) {
+      return load_float(at, element_size(bias.type()));
+    } else {
+      return bias.type() == Int32 ? load<std::int32_t>(at) : load<std::int64_t>(at);
+    }
+  }
+
+  /// Turns a sum of that output channel into steps of the output.
+  float multiplier(Index channel) const {
+    const Quantization& q = weights.quantization();
+    return factor(input.scale * (q.scales.empty() ? q.scale : q.scales[to_size(channel)]) / output.scale);
+  }
+
+  /// The largest magnitude of an input times a weight, in steps.
+  double largest_product() const {
+    const double x = std::max(input.zero, (type == QSymm16 ? 65535 : 255) - input.zero);
+    return x * (weights.type() == QSymm16 ? 65535 : weights.type() == QSymm8 ? 128 : 255);
+  }
+
+  /// Whether a sum of `headroom` times as many products may leave int32, before or after scaling.
+  bool wide(double headroom = 1) const {
+    if (!is_quantized(weights.type())) return false;
+    const double reach = static_cast<double>(depth()) * largest_product();
+    bool result = weights.type() == QSymm16;
+    for (Index o = 0; o < weights.shape()[0] && !result; ++o) {
+      const double sum = headroom * reach + std::abs(static_cast<double>(bias_at<Index>(o)));
+      result = sum * std::max<double>(multiplier(o), 1) > 0x1p31 - 0x1p17;
+    }
+    return result;
+  }
+};
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,0 +1,64 @@
+// Picks this instruction set's multiplies for the weighted sums. Each is a struct with a `name`, the `format`
+// that it wants, and the vector type `Sum`. There are three kinds, one for each kind of tile:
+//
+// - A *dot* multiplies `kr` neighbouring inputs by a vector of weights, in which each lane is an output
+// channel.
+//   `load_input<Lanes>` reads one such group of inputs, or `input_lanes` of them. `add<Lane>` adds group
+//   `Lane` times the weights to vector `v` of a pixel's sums. One vector of weights serves `sums_per_weights`
+//   of those.
+// - *Taps* are for depthwise windows of any size. `add` adds `kr` taps to a panel's sums, or to half of them.
+//   `turn` goes from the order of the channels to that in which `add` keeps the sums, and back.
+// - *Rows* are for sliding depthwise windows. A lane holds one channel's values from `kr` neighbouring rows.
+#pragma once
+
+#include "nnkern/simd/arm/dot.hpp"
+#include "nnkern/simd/generic_dot.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+#if NNKERN_NEON
+using FloatDot = LaneFloatDot;
+using ShortDot = WideningDot;
+using ShortTaps = WideningTaps;
+using ShortRows = WideningRows;
+#else
+using FloatDot = BroadcastFloatDot;
+using ShortDot = PairDot;
+using ShortTaps = PairTaps;
+using ShortRows = PairRows;
+#endif
+using FloatRows = FloatRowsOf<NNKERN_NEON == 64 ? 2 : 1>;
+
+#ifndef NNKERN_HAS_REQUANTIZE_TILE
+/// Requantises the first `Height` rows of a tile, and stores them `stride` bytes apart. No scaled sum leaves
+/// int32. Four vectors narrow to one, so the rows of a narrow tile share their instructions.
+template <int Height, int Rows, int Width, class Access>
+NNKERN_INLINE void requantize_tile(const I32 (&sums)[Rows][Width], const float* scales,
+                                   const OutputStage& stage, Byte* to, Index stride, const Access& access) {
+  constexpr int count = Height * Width;
+  constexpr int piece = std::min(Width, 4);  // the vectors whose bytes are stored together
+  const auto repeated = [](std::uint32_t bits) NNKERN_LAMBDA { return cast<U8>(U32{} + bits); };
+  const auto zero = cast<I16>(repeated(stage.zero));
+  const U8 lower = repeated(stage.lower);
+  const U8 upper = repeated(stage.upper);
+  const U8 flip = repeated(stage.flip);
+  F32 scale[Width];
+  unroll<Width>([&](int v) NNKERN_LAMBDA { scale[v] = load<F32>(scales + v * lanes); });
+  unroll<(count + 3) / 4>([&](int quad) NNKERN_LAMBDA {
+    const auto steps = [&](int k) NNKERN_LAMBDA {
+      const int i = std::min(4 * quad + k, count - 1);
+      return round_to_int(no_contract(to_float(sums[i / Width][i % Width]) * scale[i % Width]));
+    };
+    const U8 bytes = narrow_to_u8(steps(0), steps(1), steps(2), steps(3), zero);
+    for_each_piece<piece * lanes>(smaller(larger(bytes, lower), upper) ^ flip,
+                                  [&](int k, auto part) NNKERN_LAMBDA {
+                                    const int i = 4 * quad + k * piece;
+                                    if (i >= count) return;
+                                    if (i > 0 && i % Width == 0) to = in_register(to + stride);
+                                    access.store(to + i % Width * lanes, part);
+                                  });
+  });
+}
+#endif
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
