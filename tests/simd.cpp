@@ -183,9 +183,11 @@ TEST_CASE("SIMD rounding goes to even and saturates", "[simd]") {
     require_lanes<std::uint8_t>("round_any_to_u8",
                                 round_any_to_u8(v[0], v[1], v[2], v[3], splat<I16>(offset)), as_byte);
     Byte shorts[2 * vector_bytes];
-    if (store_as_i16(shorts, v[0], v[1], v[2], v[3]))
-      require_lanes<std::int16_t>("store_as_i16", shorts,
-                                  [&](int i) { return rounded(at(i), INT16_MIN, INT16_MAX); });
+    const auto as_short = [&](int i) { return rounded(at(i), INT16_MIN, INT16_MAX); };
+    const F32 pair[] = {v[0], v[1]};
+    if (store_as_i16(shorts, pair))
+      require_lanes<std::int16_t>("store_as_i16 of two", load<I16>(shorts), as_short);
+    if (store_as_i16(shorts, v)) require_lanes<std::int16_t>("store_as_i16", shorts, as_short);
 
     for (F32& x : v) x = select(is_number(x), x, F32(3.5F));
     require_lanes<std::uint8_t>("round_to_u8", round_to_u8(v[0], v[1], v[2], v[3], splat<I16>(offset)),
@@ -258,9 +260,6 @@ TEST_CASE("SIMD loads widen, gather and look up", "[simd]") {
     require_lanes<float>("gather", gather(values, far), [&](int i) { return values[far[i]]; });
     require_lanes<float>("gather_near", gather_near(values + 1, far % n),
                          [&](int i) { return values[1 + far[i] % n]; });
-    const U8 picks = some_bytes(random) & 15;
-    require_lanes<std::uint8_t>("pick_bytes", pick_bytes(x, picks),
-                                [&](int i) { return x[i / 16 * 16 + picks[i]]; });
     const U8 index =
         vector_of<std::uint8_t>([&](int i) { return round + 37 * i; });  // each value in each lane
     require_lanes<std::uint8_t>("ByteTable", table(index), [&](int i) { return entries[index[i]]; });
@@ -321,6 +320,9 @@ void check_partial_moves(test::Random& random) {
   const auto first = [](Index count) { return [count](int i) { return i < count ? i : Width; }; };
   const auto original = [&](int i) { return x[i]; };
 
+  const V picks = some_bytes<Width>(random) & 15;
+  require_lanes<std::uint8_t>("pick_bytes", pick_bytes(x, picks),
+                              [&](int i) { return x[i / 16 * 16 + picks[i]]; });
   require_stored(
       "store_lanes128", [&] { store_lanes128(memory, stride, x); },
       [](int i) { return i % stride < 16 ? i / stride * 16 + i % stride : Width; });
@@ -338,6 +340,8 @@ void check_partial_moves(test::Random& random) {
         "FirstBytes::store", [&] { part.store(memory, x); }, first(count));
     require_lanes<std::uint8_t>("FirstBytes::load", part.load<V>(memory),
                                 [&](int i) { return i < count ? x[i] : 0; });
+    require_lanes<std::uint8_t>("FirstBytes::load into a vector", part.load(memory, ~x),
+                                [&](int i) { return i < count ? x[i] : ~x[i]; });
   }
 }
 

@@ -206,10 +206,10 @@ NNKERN_INLINE U8 round_any_to_u8(F32 a, F32 b, F32 c, F32 d, I16 offset) {
   return round_to_u8(number(a), number(b), number(c), number(d), offset);
 }
 
-/// Stores four vectors as the nearest int16, saturated and with 0 for a NaN, if this CPU can do that to these
-/// values without guards. Tells whether it did.
-template <class = void>
-NNKERN_INLINE bool store_as_i16(Byte* /*to*/, F32 /*a*/, F32 /*b*/, F32 /*c*/, F32 /*d*/) {
+/// Stores two or four vectors as the nearest int16, saturated and with 0 for a NaN, if this CPU can do that
+/// to these values without guards. Tells whether it did.
+template <class Vectors>
+NNKERN_INLINE bool store_as_i16(Byte* /*to*/, const Vectors& /*x*/) {
   return false;
 }
 
@@ -260,15 +260,14 @@ NNKERN_INLINE F32 gather_near(const float* from, I32 index) {
 }
 
 #ifndef NNKERN_HAS_FIRST_BYTES
-/// Loads and stores only the first `count` bytes of a vector, and touches no memory beyond them. The others
-/// load as zeros. A count below zero means none, and one beyond the vector all.
+/// Loads and stores only the first `count` bytes of a vector, and touches no memory beyond them. A load takes
+/// the other bytes from `value`. A count below zero means none, and one beyond the vector all.
 class FirstBytes {
  public:
   NNKERN_INLINE explicit FirstBytes(Index count) : count_(std::max<Index>(count, 0)) {}
 
   template <class V>
-  NNKERN_INLINE V load(const void* from) const {
-    V value{};
+  NNKERN_INLINE V load(const void* from, V value = V{}) const {
     std::memcpy(&value, from, static_cast<std::size_t>(std::min<Index>(count_, sizeof value)));
     return value;
   }

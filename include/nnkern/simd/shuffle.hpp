@@ -20,17 +20,17 @@ using Unsigned =
                        std::conditional_t<Size == 2, std::uint16_t,
                                           std::conditional_t<Size == 4, std::uint32_t, std::uint64_t>>>;
 
-/// The bits of any vector, and back.
+/// The bits of any vector as bytes, and back.
 template <class V>
-NNKERN_INLINE U8 as_bytes(V x) {
+NNKERN_INLINE ByteVector<sizeof(V)> as_bytes(V x) {
   if constexpr (std::is_same_v<V, F32>) {
     return cast<U8>(to_bits(x));
   } else {
-    return cast<U8>(x);
+    return cast<ByteVector<sizeof(V)>>(x);
   }
 }
 template <class V>
-NNKERN_INLINE V from_bytes(U8 x) {
+NNKERN_INLINE V from_bytes(ByteVector<sizeof(V)> x) {
   if constexpr (std::is_same_v<V, F32>) {
     return from_bits(cast<I32>(x));
   } else {
@@ -231,10 +231,10 @@ NNKERN_INLINE void store_start(Byte* to, V value) {
 }
 
 /// In each lane128, byte i of the result is byte `index[i]` of `values`. Indices are below 16.
-template <class = void>
-NNKERN_INLINE U8 pick_bytes(U8 values, U8 index) {
-  U8 picked{};
-  for (int i = 0; i < vector_bytes; ++i) picked[i] = values[i / 16 * 16 + index[i]];
+template <class V>
+NNKERN_INLINE V pick_bytes(V values, V index) {
+  V picked{};
+  for (int i = 0; i < int{sizeof(V)}; ++i) picked[i] = values[i / 16 * 16 + index[i]];
   return picked;
 }
 

@@ -1,6 +1,8 @@
 // Rows and columns in memory, and the loops that cover a run of any length with whole vectors.
 #pragma once
 
+#include <algorithm>
+
 #include "nnkern/simd/vector.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -33,8 +35,13 @@ NNKERN_INLINE void cover(Index count, Index unit, const F& f) {
   }
 }
 
+/// The width of the vectors that only move data. Copies wait for the caches, so 64 bytes would gain them
+/// nothing, and would leave more short rows to slower code.
+inline constexpr Index move_bytes = std::min<Index>(vector_bytes, 32);
+using MoveVector = ByteVector<move_bytes>;
+
 /// Calls `f` with a constant: the widest move that fits into `bytes`.
-template <Index Unit = vector_bytes, class F>
+template <Index Unit = move_bytes, class F>
 NNKERN_INLINE void with_unit(Index bytes, const F& f) {
   if constexpr (Unit > 1) {
     if (bytes < Unit) return with_unit<Unit / 2>(bytes, f);
@@ -42,10 +49,10 @@ NNKERN_INLINE void with_unit(Index bytes, const F& f) {
   f(std::integral_constant<Index, Unit>{});
 }
 
-/// For short runs, where calling `memcpy` costs more than the copy.
+/// Copies at least one byte. It is for short runs, where calling `memcpy` costs more than the copy.
 NNKERN_INLINE void copy_bytes(Byte* to, const Byte* from, Index bytes) {
   with_unit(bytes, [&](auto unit) NNKERN_LAMBDA {
-    using V = Vector<std::uint8_t, decltype(unit)::value>;
+    using V = ByteVector<decltype(unit)::value>;
     cover(bytes, unit, [&](Index at) NNKERN_LAMBDA { store(to + at, load<V>(from + at)); });
   });
 }

@@ -9,14 +9,15 @@ namespace nnkern::detail::inline NNKERN_ISA {
 /// Rows of contiguous elements, from one buffer into another.
 struct Rows {
   Byte* to;
-  Index to_stride;
+  Index to_stride;  ///< bytes from one row to the next, like `from_stride`
   const Byte* from;
   Index from_stride;
-  Index count;
-  Index length;
+  Index count;   ///< rows
+  Index length;  ///< elements in a row
 };
 
-/// Runs `f(to, from, column)`, which converts `Unit` elements, over all of `rows`.
+/// Runs `f(to, from, column)`, which converts `Unit` elements, over all of `rows`. Rows that are shorter than
+/// that go through a buffer.
 template <Index Unit, Index ToSize, Index FromSize, class F>
 NNKERN_INLINE void sweep(Rows rows, const F& f) {
   const bool is_short = rows.length < Unit;
@@ -45,7 +46,7 @@ NNKERN_INLINE Rows joined(Rows rows, Index to_size, Index from_size) {
 
 using RowKernel = void (*)(const Rows&, const StorageParams&);
 
-/// Stored values to floats, in steps if quantised.
+/// Converts stored values to floats, which are steps if they are quantised.
 template <Storage S>
 NNKERN_KERNEL void decode_rows(const Rows& rows, const StorageParams& format) {
   const Reader<S> read(format);
@@ -53,13 +54,13 @@ NNKERN_KERNEL void decode_rows(const Rows& rows, const StorageParams& format) {
                                                                NNKERN_LAMBDA { store(to, read(from)); });
 }
 
-/// The inverse, with the format's clamp.
+/// Converts floats to stored values, with the format's clamp.
 template <Storage S>
 NNKERN_KERNEL void encode_rows(const Rows& rows, const StorageParams& format) {
   const Writer<S, Guard::Clamp> write(format);
-  sweep<block, size_of(S), 4>(
+  sweep<short_block, size_of(S), 4>(
       joined(rows, size_of(S), 4), [&](Byte* to, const Byte* from, Index) NNKERN_LAMBDA {
-        write(to, make_block([&](int i) NNKERN_LAMBDA { return load<F32>(from + i * vector_bytes); }));
+        write(to, make_short_block([&](int i) NNKERN_LAMBDA { return load<F32>(from + i * vector_bytes); }));
       });
 }
 

@@ -30,7 +30,7 @@ constexpr bool in_steps(Storage storage) { return storage >= Storage::Quant8; }
 /// A ratio of scales as a float. It becomes neither zero nor infinite, so that no product with it is NaN.
 inline float factor(double ratio) { return static_cast<float>(std::clamp<double>(ratio, FLT_MIN, FLT_MAX)); }
 
-/// How one tensor is stored, in scalars.
+/// The quantisation and the clamp of one tensor, as its `Reader` and `Writer` need them.
 struct StorageParams {
   StorageParams() = default;
   StorageParams(DataType type, const Quantization& quantization, const Clamp& clamp = {})
@@ -56,32 +56,61 @@ struct StorageParams {
   float upper = infinity;
 };
 
-/// One Float32 or Float16 element, which its size tells apart.
+/// Loads one Float32 or Float16 element; `size` tells which.
 inline float load_float(const Byte* from, Index size) {
   return size == 2 ? static_cast<float>(load<Half>(from)) : load<float>(from);
 }
 
-/// Four vectors: they narrow to one vector of bytes, and give the CPU four independent chains.
+/// Kernels work on a block of four vectors at a time: those narrow to one vector of bytes, and give the CPU
+/// four independent chains. `block` counts its elements.
 inline constexpr int block_vectors = 4;
 inline constexpr Index block = block_vectors * lanes;
 
-struct Block {
-  F32 v[block_vectors];
+/// Kernels that walk the rows or the pixels of an image take a short block instead, of at most 32 elements.
+/// Such runs often have fewer than 64, and a run below a block takes a detour through a buffer.
+inline constexpr Index short_block = std::min<Index>(block, 32);
+inline constexpr int short_block_vectors = short_block / lanes;
+
+template <int N>
+struct BlockOf {
+  F32 v[N];
 
   NNKERN_INLINE F32 operator[](int i) const { return v[i]; }
 
-  /// Unlike `=`, which g++ does in pieces that are too small to be read back at once.
-  NNKERN_INLINE void assign(const Block& other) {
-    unroll<block_vectors>([&](int i) NNKERN_LAMBDA { store(&v[i], other[i]); });
+  /// Copies `other` vector by vector. g++ would do `=` in pieces that are too small to be read back at once.
+  NNKERN_INLINE void assign(const BlockOf& other) {
+    unroll<N>([&](int i) NNKERN_LAMBDA { store(&v[i], other[i]); });
   }
 };
+using Block = BlockOf<block_vectors>;
+using ShortBlock = BlockOf<short_block_vectors>;
 
-/// The block of `f(0)` to `f(3)`.
-template <class F>
-NNKERN_INLINE Block make_block(const F& f) {
-  return {{f(0), f(1), f(2), f(3)}};
+/// The block whose vector i is `f(i)`, or `f` itself if that is a vector.
+template <int N = block_vectors, class F>
+NNKERN_INLINE BlockOf<N> make_block(const F& f) {
+  static_assert(N == 2 || N == 4);
+  if constexpr (std::is_same_v<F, F32>) {
+    return make_block<N>([&](int /*i*/) NNKERN_LAMBDA { return f; });
+  } else if constexpr (N == 2) {
+    return {{f(0), f(1)}};
+  } else {
+    return {{f(0), f(1), f(2), f(3)}};
+  }
 }
-NNKERN_INLINE Block make_block(F32 all) { return {{all, all, all, all}}; }
+template <class F>
+NNKERN_INLINE ShortBlock make_short_block(const F& f) {
+  return make_block<short_block_vectors>(f);
+}
+
+/// Stores as much of `x` as a block of N vectors narrows to.
+template <int N>
+NNKERN_INLINE void store_block_bytes(Byte* to, U8 x) {
+  if constexpr (N == block_vectors) {
+    store(to, x);
+  } else {
+    store(to, low_half(x));
+  }
+}
 
 /// Combines all values with `f`, and leaves the result everywhere.
 template <class F>
@@ -89,6 +118,7 @@ NNKERN_INLINE Block across_block(const Block& x, const F& f) {
   return make_block(across_lanes(f(f(x[0], x[1]), f(x[2], x[3])), f));
 }
 
+/// Loads stored values as floats, which are steps if they are quantised.
 template <Storage S>
 class Reader {
  public:
@@ -118,6 +148,7 @@ enum class Guard : std::uint8_t {
   Nan     ///< as `Range`, and steps may be NaN, which gives the zero point
 };
 
+/// Rounds a block of floats to the stored type, and stores it.
 template <Storage S, Guard G = Guard::Range>
 class Writer {
  public:
@@ -129,19 +160,21 @@ class Writer {
         zero_(splat<I32>(format.zero - format.flip)),
         whole_range_(format.lower == INT16_MIN && format.upper == INT16_MAX) {}
 
-  NNKERN_INLINE void operator()(Byte* to, const Block& values) const {
+  template <int N = block_vectors>
+  NNKERN_INLINE void operator()(Byte* to, const BlockOf<N>& values) const {
     if constexpr (S == Storage::Quant16) {
-      if (whole_range_ && store_as_i16(to, values[0], values[1], values[2], values[3])) [[likely]]
+      if (whole_range_ && store_as_i16(to, values.v)) [[likely]]
         return;
       const auto stored = [&](int i) NNKERN_LAMBDA {
         const F32 x = G == Guard::Nan ? from_bits(to_bits(values[i]) & is_number(values[i])) : values[i];
         return round_to_int(clamped(x, lower_, upper_)) + zero_;
       };
-      store(to, narrow_to_i16(stored(0), stored(1)));
-      store(to + vector_bytes, narrow_to_i16(stored(2), stored(3)));
+      unroll<N / 2>([&](int i) NNKERN_LAMBDA {
+        store(to + i * vector_bytes, narrow_to_i16(stored(2 * i), stored(2 * i + 1)));
+      });
     } else {
       NNKERN_UNROLL
-      for (int i = 0; i < block_vectors; ++i, to += lanes * size) {
+      for (int i = 0; i < N; ++i, to += lanes * size) {
         const F32 x = G == Guard::Clamp ? clamped(values[i], lower_, upper_) : values[i];
         S == Storage::Float ? store(to, x) : store_halves(to, x);
       }
@@ -152,7 +185,7 @@ class Writer {
   F32 lower_;
   F32 upper_;
   I32 zero_;
-  bool whole_range_;  ///< of int16, around a zero point of 0
+  bool whole_range_;  ///< whether the clamp is that of int16, around a zero point of 0
 };
 
 /// Bytes are clamped once they are narrow, a block at a time.
@@ -167,16 +200,18 @@ class Writer<Storage::Quant8, G> {
         upper_(splat<U8>(static_cast<std::int32_t>(format.upper) + format.zero)),
         flip_(splat<U8>(format.flip)) {}
 
-  NNKERN_INLINE void operator()(Byte* to, const Block& steps) const {
-    put(to, G == Guard::Nan ? round_any_to_u8(steps[0], steps[1], steps[2], steps[3], zero_)
-                            : round_to_u8(steps[0], steps[1], steps[2], steps[3], zero_));
+  template <int N = block_vectors>
+  NNKERN_INLINE void operator()(Byte* to, const BlockOf<N>& x) const {
+    store_block_bytes<N>(to, finish(G == Guard::Nan ? round_any_to_u8(x[0], x[1], x[N - 2], x[N - 1], zero_)
+                                                    : round_to_u8(x[0], x[1], x[N - 2], x[N - 1], zero_)));
   }
+  /// For steps that are whole already.
   NNKERN_INLINE void operator()(Byte* to, I32 a, I32 b, I32 c, I32 d) const {
-    put(to, narrow_to_u8(a, b, c, d, zero_));
+    store(to, finish(narrow_to_u8(a, b, c, d, zero_)));
   }
 
  private:
-  NNKERN_INLINE void put(Byte* to, U8 x) const { store(to, smaller(larger(x, lower_), upper_) ^ flip_); }
+  NNKERN_INLINE U8 finish(U8 x) const { return smaller(larger(x, lower_), upper_) ^ flip_; }
 
   I16 zero_;
   U8 lower_;
@@ -191,7 +226,7 @@ NNKERN_INLINE F32 times(F32 a, F32 b) {
   return a * b;
 }
 
-/// `a * b + c`, likewise.
+/// `a * b + c`, rounded twice on every CPU where the bits of `S` are promised.
 template <Storage S>
 NNKERN_INLINE F32 times_plus(F32 a, F32 b, F32 c) {
   if constexpr (S == Storage::Quant8) return no_contract(a * b) + c;

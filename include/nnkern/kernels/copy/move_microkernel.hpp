@@ -12,12 +12,13 @@ struct MoveBox {
   LoopNest<2>::Axis columns;
   LoopNest<2>::Axis rows;
   LoopNest<2>::Axis grids;
-  Index size;          ///< of an element
-  Index plane_stride;  ///< where each column is a pixel of several values
+  Index size;          ///< bytes in an element
+  Index plane_stride;  ///< bytes between planes, where each column is a pixel of several values
 };
 
 using BoxKernel = void (*)(Byte* to, const Byte* from, const MoveBox&);
 
+/// Calls `f(to, from)` with the start of each row of the box.
 template <class F>
 NNKERN_INLINE void for_each_row(Byte* to, const Byte* from, const MoveBox& box, const F& f) {
   const auto rows = box.rows;
@@ -45,19 +46,19 @@ NNKERN_INLINE void cover_rows(Byte* to, const Byte* from, const MoveBox& box, In
   });
 }
 
-/// The columns are contiguous in the target, and in the source unless it `Repeats` one value.
+/// Copies rows whose columns are contiguous, or fills them if the source `Repeats` one value.
 template <bool Repeats>
 NNKERN_KERNEL void move_runs(Byte* to, const Byte* from, const MoveBox& box) {
   const Index bytes = box.columns.extent * box.size;
-  Byte pattern[vector_bytes];
-  for (Index at = 0; Repeats && at < vector_bytes; at += box.size) copy_bytes(pattern + at, from, box.size);
+  Byte pattern[move_bytes];
+  for (Index at = 0; Repeats && at < move_bytes; at += box.size) copy_bytes(pattern + at, from, box.size);
   with_unit(bytes, [&](auto unit) NNKERN_LAMBDA {
     constexpr Index n = decltype(unit)::value;
-    using V = Vector<std::uint8_t, n>;
+    using V = ByteVector<n>;
     const V value = Repeats ? load<V>(pattern) : V{};
     const auto step = [&](Byte* target, const Byte* source, Index at)
                           NNKERN_LAMBDA { store(target + at, Repeats ? value : load<V>(source + at)); };
-    if (n < vector_bytes || bytes <= 2 * n) return cover_rows<n, false>(to, from, box, bytes, step);
+    if (n < move_bytes || bytes <= 2 * n) return cover_rows<n, false>(to, from, box, bytes, step);
     cover_rows<2 * n, true>(to, from, box, bytes,
                             [&](Byte* target, const Byte* source, Index at) NNKERN_LAMBDA {
                               step(target, source, at);
@@ -72,7 +73,8 @@ enum class Interleaving : std::uint8_t {
   Sample  ///< takes every Kth value, and reads those between them
 };
 
-/// The rows of the planes have at least 8 bytes, or more than that in a sample.
+/// Copies between pixels of K values and planes. A row of a plane has at least 8 bytes, or more than that in
+/// a sample.
 template <Index Size, int K, Interleaving W>
 NNKERN_KERNEL void move_interleaved(Byte* to, const Byte* from, const MoveBox& box) {
   constexpr bool to_planes = W != Interleaving::ToPixels;
@@ -100,13 +102,13 @@ NNKERN_KERNEL void move_interleaved(Byte* to, const Byte* from, const MoveBox& b
   };
   const Index most = samples ? bytes - 1 : bytes;
   if (most >= interleave_bytes<K>) return run.template operator()<interleave_bytes<K>>();
-  if constexpr (interleave_bytes < K >> 16) {
+  if constexpr (16 < interleave_bytes<K>) {
     if (most >= 16) return run.template operator()<16>();
   }
   run.template operator()<8>();
 }
 
-/// Null if there is none.
+/// The kernel for pixels of `planes` values of `size` bytes, or null if there is none.
 template <Interleaving W>
 BoxKernel interleaving_kernel(Index size, Index planes) {
   const auto of_size = [&]<Index Size>() -> BoxKernel {

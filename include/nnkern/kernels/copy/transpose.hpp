@@ -10,9 +10,10 @@ namespace nnkern::detail::inline NNKERN_ISA {
 template <Index Size>
 struct Mover {
   using Value = Unsigned<Size>;
-  static constexpr Index side = 16 / Size;
-  static constexpr Index width = vector_bytes / Size;
+  static constexpr Index side = 16 / Size;           ///< elements in a lane128
+  static constexpr Index width = move_bytes / Size;  ///< elements in a vector
 
+  /// Copies element by element, for any strides.
   NNKERN_KERNEL static void each(Grid to, ConstGrid from, Index rows, Index columns) {
     for (Index r = 0; r < rows; ++r) {
       for (Index c = 0; c < columns; ++c) store(to.at(r, c), load<Value>(from.at(r, c)));
@@ -28,16 +29,16 @@ struct Mover {
     }
   }
 
-  /// Sources that repeat or run backwards.
+  /// Copies sources that repeat or run backwards. Returns false for any other.
   NNKERN_KERNEL static bool patterned(Grid to, ConstGrid from, Index rows, Index columns) {
     if (from.column_stride == 0) {
       for (Index r = 0; r < rows; ++r) {
-        const Vector<Value> value = Vector<Value>{} + load<Value>(from.at(r, 0));
+        const auto value = Vector<Value, move_bytes>{} + load<Value>(from.at(r, 0));
         cover(columns, width, [&](Index c) NNKERN_LAMBDA { store(to.at(r, 0) + c * Size, value); });
       }
     } else if (from.column_stride == -Size) {
       by_vectors(to, from, rows, columns, [](const Byte* at) NNKERN_LAMBDA {
-        return reversed<Size>(load<U8>(at + Size - vector_bytes));
+        return reversed<Size>(load<MoveVector>(at + Size - move_bytes));
       });
     } else {
       return false;
@@ -45,7 +46,9 @@ struct Mover {
     return true;
   }
 
-  /// The rows of `from` are contiguous. Squares of `side` elements turn in registers, one per lane128.
+  /// Copies a source whose rows are contiguous, with vectors of `Width` bytes. Squares of `side` elements
+  /// turn in registers, one per lane128.
+  template <Index Width>
   NNKERN_KERNEL static void transpose(Grid to, ConstGrid from, Index rows, Index columns) {
     // A strip fills whole cache lines of `to` while the lines of `from` that it reads are still near. Fewer
     // of those fit where their distance is a multiple of a large power of two.
@@ -55,13 +58,13 @@ struct Mover {
       cover(rows, side, [&](Index r) NNKERN_LAMBDA {
         const Byte* const sources = from.data + r * Size + first * from.column_stride;
         Byte* const targets = to.data + r * to.row_stride + first * Size;
-        cover(strip, width, [&](Index offset) NNKERN_LAMBDA {
+        cover(strip, Width / Size, [&](Index offset) NNKERN_LAMBDA {
           const Byte* source = sources + offset * from.column_stride;
           Byte* target = targets + offset * Size;
-          U8 v[side];
+          ByteVector<Width> v[side];
           NNKERN_UNROLL
           for (int i = 0; i < side; ++i, source += from.column_stride) {
-            v[i] = load_lanes128(source = in_register(source), side * from.column_stride);
+            v[i] = load_lanes128<Width>(source = in_register(source), side * from.column_stride);
           }
           rows_to_columns<Size, side>(v);
           NNKERN_UNROLL
@@ -71,7 +74,7 @@ struct Mover {
     });
   }
 
-  /// Between pixels of K packed values and K planes.
+  /// Copies between pixels of K packed values and K planes.
   template <int K, bool ToPlanes>
   NNKERN_KERNEL static void interleaved(Byte* to, const Byte* from, Index plane_stride, Index pixels) {
     cover(pixels * Size, interleave_bytes<K>, [&](Index at) NNKERN_LAMBDA {
@@ -80,6 +83,7 @@ struct Mover {
     });
   }
 
+  /// Calls `interleaved` for this many planes. Returns false if there is none, or the pixels are too few.
   template <bool ToPlanes>
   static bool few_planes(Byte* to, const Byte* from, Index planes, Index plane_stride, Index pixels) {
     if (pixels < (planes == 3 ? 2 : 1) * width) return false;
@@ -100,9 +104,9 @@ struct Mover {
   NNKERN_KERNEL static void transpose_narrow(Grid to, ConstGrid from, Index rows, Index columns) {
     cover(rows, width, [&](Index r) NNKERN_LAMBDA {
       cover(columns, side, [&](Index c) NNKERN_LAMBDA {
-        U8 v[side];
+        MoveVector v[side];
         NNKERN_UNROLL
-        for (int i = 0; i < side; ++i) v[i] = load<U8>(from.at(r, c + i));
+        for (int i = 0; i < side; ++i) v[i] = load<MoveVector>(from.at(r, c + i));
         rows_to_columns<Size, side>(v);
         NNKERN_UNROLL
         for (int i = 0; i < side; ++i) store_lanes128(to.at(r + i, c), side * to.row_stride, v[i]);
@@ -110,11 +114,15 @@ struct Mover {
     });
   }
 
+  /// Chooses among the above.
   static void copy(Grid to, ConstGrid from, Index rows, Index columns) {
     if (to.column_stride == Size) {
       if (columns >= width && patterned(to, from, rows, columns)) return;
       if (from.row_stride == Size) {
-        if (rows >= side && columns >= width) return transpose(to, from, rows, columns);
+        // Unlike other copies, a transpose is bound by its shuffles, of which wider vectors need fewer.
+        if (rows >= side && columns * Size >= vector_bytes)
+          return transpose<vector_bytes>(to, from, rows, columns);
+        if (rows >= side && columns >= width) return transpose<move_bytes>(to, from, rows, columns);
         if (from.column_stride == rows * Size &&
             few_planes<true>(to.data, from.data, rows, to.row_stride, columns)) {
           return;

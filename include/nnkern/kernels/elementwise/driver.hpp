@@ -46,12 +46,12 @@ class MapLoop {
     FunctionRef<void(const MapRun&)> kernel;
   };
 
-  /// For a box of `extents`, which is not empty. `cost` is the kernel's cycles for a block.
+  /// For a box of `extents`, which is not empty. `cost` is the kernel's cycles for a short block.
   MapLoop(const MapOperands& operands, const Shape& extents, Index cost)
       : operands_(operands.count), size_(operands.size) {
     for (int axis = extents.size() - 1; axis >= 0; --axis)
       outer_.wrap(extents[axis], operands.strides[to_size(axis)]);
-    work_ = outer_.count() / block * cost;
+    work_ = outer_.count() / short_block * cost;
     outer_.simplify();
     columns_ = outer_.take(0);
     // An input that lies the other way round is transposed tile by tile.
@@ -247,7 +247,7 @@ class MapLoop {
 template <class Constants>
 class BoundMap {
  public:
-  /// `cost` is the kernel's cycles for a block. If `swapped`, its first input is the operator's second.
+  /// `cost` is the kernel's cycles for a short block. If `swapped`, its first input is the operator's second.
   BoundMap(const MapOperands& operands, MapKernel<Constants> kernel, const Constants& constants,
            Index cost = 12, bool swapped = false)
       : kernel_(kernel),

@@ -29,14 +29,15 @@ struct Lines {
     length = runs.count();
     run = runs.take(0);
     int beside = outer.find(0, size);
-    if (outer.axis(beside).extent < lanes) {
+    constexpr Index few = short_block / 4;  // fewer lines than this would leave most of a block idle
+    if (outer.axis(beside).extent < few) {
       for (int at = 0; at < outer.rank(); ++at) {
         if (outer.axis(at).extent > outer.axis(beside).extent) beside = at;
       }
     }
     const Index width = outer.axis(beside).extent;
-    along = run.stride[0] == size ? run.extent >= std::min(2 * block, 2 * width)
-                                  : width < std::min(lanes, run.extent);
+    along = run.stride[0] == size ? run.extent >= std::min(2 * short_block, 2 * width)
+                                  : width < std::min(few, run.extent);
     lines = outer.take(along ? 0 : beside);
     groups = along ? lines.extent : ceil_div(lines.extent, block);
     piece_length = along ? piece_blocks * block : piece_blocks;
@@ -94,12 +95,13 @@ using LineKernel = void (*)(const Lines&, Index begin, Index end, const LineArgu
 /// A kernel with the lines that it works on.
 class BoundLines {
  public:
-  /// `cost` is the kernel's cycles for a block.
+  /// `cost` is the kernel's cycles for a short block.
   BoundLines(const Lines& lines, LineKernel kernel, const LineArguments& constants, Index cost)
       : arguments(constants),
         kernel_(kernel),
         groups_(lines.outer.count() * lines.groups),
-        work_(size_product({groups_, lines.along ? lines.length / block + 2 : lines.length, cost})),
+        work_(size_product(
+            {groups_, lines.along ? lines.length / block + 2 : lines.length, block / short_block * cost})),
         lines_(lines) {}
 
   void run(const Frame& frame) const { run(frame.y, frame.x[0], arguments, frame.threads); }

@@ -12,14 +12,15 @@ namespace nnkern::detail::inline NNKERN_ISA {
 /// Walks the groups of `Lines`, and finds their pieces.
 class LineCursor {
  public:
+  /// A part of the group's lines that is short enough to be summed in floats, and to be staged.
   struct Piece {
     const Byte* from;
-    Index step;    ///< bytes from one block to the next
-    Index blocks;  ///< whole ones
-    Index tail;    ///< elements left over; a last block steps back to end with them
-    Index first;   ///< position in the line
-    Index count;   ///< positions
-    Index y_offset;
+    Index step;      ///< bytes from one block to the next
+    Index blocks;    ///< how many whole blocks it has
+    Index tail;      ///< elements left over; a last block steps back to end with them
+    Index first;     ///< its first position in the line
+    Index count;     ///< how many positions it has
+    Index y_offset;  ///< bytes from the start of the line in y
   };
 
   LineCursor(const Lines& all, Index index)
@@ -56,8 +57,15 @@ class LineCursor {
     y += distance * lines.lines.stride[1];
   }
 
+  /// Piece `index` of the group, which is copied into the buffer if it cannot be read in blocks where it is.
   NNKERN_INLINE Piece piece(Index index) {
-    Piece p{x_, lines.along ? block * lines.size : lines.run.stride[0], 0, 0, 0, lines.run.extent, 0};
+    Piece p{.from = x_,
+            .step = lines.along ? block * lines.size : lines.run.stride[0],
+            .blocks = 0,
+            .tail = 0,
+            .first = 0,
+            .count = lines.run.extent,
+            .y_offset = 0};
     if (lines.pieces > 1) locate(p, index);
     p.blocks = lines.along ? p.count / block : p.count;
     p.tail = lines.along ? p.count % block : 0;
@@ -71,7 +79,7 @@ class LineCursor {
 
   const Lines& lines;
   Index width = 0;    ///< lines in this group
-  Byte* y = nullptr;  ///< of its first line
+  Byte* y = nullptr;  ///< the output of the group's first line
 
  protected:
   NNKERN_INLINE bool is_direct(const Piece& p, std::size_t operand) const {
@@ -148,7 +156,7 @@ class Total {
 
   double operator[](Index line) const { return values_[line]; }
 
-  /// Times `scale`, as floats, in the lanes of their lines.
+  /// The sums times `scale`, as floats, in the lanes of their lines.
   NNKERN_INLINE Block rounded(bool along, double scale = 1) const {
     return by_line(along, [&](int i) NNKERN_LAMBDA {
       if (along) return F32(static_cast<float>(values_[0] * scale));
@@ -200,7 +208,7 @@ class Line : public LineCursor {
     return by_line(lines.along, [&](int i) NNKERN_LAMBDA { return best[i]; });
   }
 
-  /// Of the values, or of their squares.
+  /// Sums the values of each line, or their squares. The second form adds one piece, and returns its length.
   template <bool Squares>
   NNKERN_INLINE void sum(Total& total) {
     for (Index index = 0; index < lines.pieces; ++index) sum<Squares>(total, index);

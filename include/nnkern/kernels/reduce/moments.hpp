@@ -9,7 +9,7 @@ namespace nnkern::detail::inline NNKERN_ISA {
 struct Moments {
   double count = 0;
   double pivot = 0;
-  double sum = 0;  ///< of the distances
+  double sum = 0;  ///< of the distances from the pivot, like `squares`
   double squares = 0;
 
   double mean() const { return pivot + sum / count; }
@@ -59,10 +59,11 @@ NNKERN_INLINE void find_moments(Line<S>& line, const F& f) {
     pivot = make_block([&](int i) NNKERN_LAMBDA { return pivot[i] + step[i]; });
   }
   const auto pivots = std::bit_cast<std::array<float, block>>(pivot);
-  for (Index k = 0; k < line.width; ++k) f(k, Moments{count, pivots[to_size(k)], sum[k], squares[k]});
+  for (Index k = 0; k < line.width; ++k)
+    f(k, Moments{.count = count, .pivot = pivots[to_size(k)], .sum = sum[k], .squares = squares[k]});
 }
 
-/// The output holds `Moments`.
+/// Writes the `Moments` of each line.
 template <Storage S>
 NNKERN_KERNEL void moments_lines(const Lines& lines, Index begin, Index end, const LineArguments& arguments) {
   for (Line<S> line(lines, begin, arguments.x); begin < end; ++begin) {

@@ -13,6 +13,7 @@ enum class Reduction : std::uint8_t { Sum, Squares, Max, Min };
 
 constexpr bool is_sum(Reduction r) { return r == Reduction::Sum || r == Reduction::Squares; }
 
+/// Reduces any stored type as floats.
 template <Storage S, Reduction R>
 class FloatReducer {
  public:
@@ -49,7 +50,7 @@ class FloatReducer {
   Reader<S> read_;
 };
 
-/// Keeps stored integers in 16 bits, made unsigned.
+/// Reduces stored integers in 16 bits, made unsigned, which takes half as many vectors as floats do.
 template <Storage S, Reduction R>
 class ShortReducer {
  public:
@@ -95,21 +96,24 @@ enum class Grouping : std::uint8_t { Neither, Rows, Columns };
 /// Says how reducers of `unit` values can walk `lines`, and cuts it into groups for that.
 inline Grouping group_lines(Lines& lines, Index unit) {
   if (lines.runs.rank() > 0) return Grouping::Neither;
-  if (!lines.along && lines.lines.stride[0] == lines.size && lines.lines.extent >= unit)
+  const Index shortest = masks_tails ? unit / 2 : unit;
+  if (!lines.along && lines.lines.stride[0] == lines.size && lines.lines.extent >= shortest)
     return Grouping::Columns;
   // A few long lines are better shared among threads one by one.
-  const Index enough = lines.length > 4096 ? 8 * block : lanes;
-  if (lines.run.stride[0] != lines.size || lines.length < unit || lines.lines.extent < enough)
+  const Index enough = lines.length > 4096 ? 8 * short_block : short_block / 4;
+  if (lines.run.stride[0] != lines.size || lines.length < shortest || lines.lines.extent < enough)
     return Grouping::Neither;
   lines.along = false;
   lines.groups = ceil_div(lines.lines.extent, block);
   return Grouping::Rows;
 }
 
+/// Walks the groups of `block` lines, and reduces them. `Unit` is the largest `unit` among the reducers.
 template <bool AreRows, Index Unit>
 class LineGroup {
  public:
-  static constexpr Index widest_band = AreRows ? 1 : 32;
+  /// The most groups that are reduced together. Their partial results lie on the stack.
+  static constexpr Index widest_band = AreRows ? 1 : 32 * short_block / block;
 
   NNKERN_INLINE LineGroup(const Lines& lines, Index index)
       : lines_(lines),
@@ -132,7 +136,13 @@ class LineGroup {
   /// Combines the positions from `begin` to `end` of each line.
   template <class R>
   NNKERN_INLINE Block reduce(const R& reducer, Index begin, Index end) const {
-    const Block all = AreRows ? rows(reducer, begin, end) : columns(reducer, begin, end);
+    const Block all = [&]() NNKERN_LAMBDA {
+      if constexpr (AreRows) {
+        return rows(reducer, begin, end);
+      } else {
+        return columns(reducer, begin, end);
+      }
+    }();
     return make_block([&](int i) NNKERN_LAMBDA { return reducer.finish(all[i], end - begin); });
   }
 
@@ -184,7 +194,7 @@ class LineGroup {
     }
   }
 
-  /// `make(to)` stores a block of results of `Size` bytes.
+  /// Writes one result of `Size` bytes for each line of the group. `make(to)` stores a whole block of them.
   template <Index Size, class F>
   NNKERN_INLINE void put(const F& make) const {
     const Index stride = lines_.lines.stride[1];
@@ -192,7 +202,7 @@ class LineGroup {
     Byte stored[block * Size];
     make(direct ? y_ : stored);
     if (direct) return;
-    const Index whole = AreRows ? width_ : width_ / Unit * Unit;
+    const Index whole = AreRows || is_narrow() ? width_ : width_ / Unit * Unit;
     for (Index k = 0; k < width_; ++k) {
       std::memcpy(y_ + k * stride, stored + (k < whole ? k : k + Unit - width_ % Unit) * Size, Size);
     }
@@ -201,71 +211,127 @@ class LineGroup {
  private:
   /// Positions that lie far apart fall into a few cache sets, whereas a band of groups is read in long runs.
   NNKERN_INLINE bool is_banded() const {
-    return !AreRows && width_ == block && lines_.lines.extent >= 4 * block && lines_.length > 8 &&
+    return !AreRows && width_ == block && lines_.lines.extent >= 4 * short_block && lines_.length > 8 &&
            std::abs(lines_.run.stride[0]) >= 1024;
+  }
+
+  /// Whether the group's columns fit into half a block, and are loaded under a mask.
+  NNKERN_INLINE bool is_narrow() const { return masks_tails && width_ <= block / 2; }
+
+  /// As `reducer.read`, for values of which only `part` may be loaded. The others are `filler`.
+  template <class R>
+  NNKERN_INLINE static auto read_part(const R& reducer, const Byte* from, FirstBytes part,
+                                      Unsigned<R::size> filler, Index position, Index slot) {
+    const auto values = part.load(from, Vector<Unsigned<R::size>, R::unit * R::size>{} + filler);
+    return reducer.read(reinterpret_cast<const Byte*>(&values), position, slot);
   }
 
   template <class R>
   NNKERN_INLINE Block columns(const R& reducer, Index begin, Index end) const {
     constexpr int count = block / R::unit;
     const Index step = lines_.run.stride[0];
-    const Byte* from = x_ + begin * step;
+    if constexpr (masks_tails) {
+      if (is_narrow()) {
+        const FirstBytes parts[] = {FirstBytes(width_ * R::size), FirstBytes((width_ - R::unit) * R::size)};
+        return combine_columns<R, count / 2>(
+            begin, end, [&](const Byte* from, Index at, int i) NNKERN_LAMBDA {
+              return read_part(reducer, from + i * R::unit * R::size, parts[i], 0, at, i);
+            });
+      }
+    }
     // Positions that lie pages apart are more streams than a CPU follows by itself.
     if (std::abs(step) >= 16384 && group_ + 4 < lines_.groups) {
       for (Index at = 0; at < end - begin && at < piece_blocks; ++at) {
         for (Index line = 0; line < block * R::size; line += 64)
-          __builtin_prefetch(from + at * step + 4 * block * R::size + line);
+          __builtin_prefetch(x_ + (begin + at) * step + 4 * block * R::size + line);
       }
     }
     Index offsets[count];
-    typename R::Vector v[count];
     unroll<count>([&](int i) NNKERN_LAMBDA {
       // A unit that would pass the last line steps back.
       offsets[i] = (std::min(i * R::unit / Unit * Unit, width_ - Unit) + i * R::unit % Unit) * R::size;
-      v[i] = reducer.read(from + offsets[i], begin, i);
     });
+    return combine_columns<R, count>(begin, end, [&](const Byte* from, Index at, int i) NNKERN_LAMBDA {
+      return reducer.read(from + offsets[i], at, i);
+    });
+  }
+
+  /// Combines `read(start of a position, position, i)` over the positions, for `Count` vectors of columns.
+  template <class R, int Count, class Read>
+  NNKERN_INLINE Block combine_columns(Index begin, Index end, const Read& read) const {
+    const Index step = lines_.run.stride[0];
+    const Byte* from = x_ + begin * step;
+    typename R::Vector v[Count];
+    unroll<Count>([&](int i) NNKERN_LAMBDA { v[i] = read(from, begin, i); });
     for (from += step, ++begin; begin + 1 < end; begin += 2, from += 2 * step) {
-      unroll<count>([&](int i) NNKERN_LAMBDA {
-        v[i] = R::combine(v[i], reducer.read(from + offsets[i], begin, i),
-                          reducer.read(from + step + offsets[i], begin + 1, i));
+      unroll<Count>([&](int i) NNKERN_LAMBDA {
+        v[i] = R::combine(v[i], read(from, begin, i), read(from + step, begin + 1, i));
       });
     }
-    if (begin < end) {
-      unroll<count>(
-          [&](int i) NNKERN_LAMBDA { v[i] = R::combine(v[i], reducer.read(from + offsets[i], begin, i)); });
-    }
-    constexpr int parts = block_vectors / count;
-    return make_block([&](int i) NNKERN_LAMBDA { return R::floats(v[i / parts], i % parts); });
+    if (begin < end)
+      unroll<Count>([&](int i) NNKERN_LAMBDA { v[i] = R::combine(v[i], read(from, begin, i)); });
+    constexpr int parts = R::unit / lanes;
+    return make_block([&](int i) NNKERN_LAMBDA { return R::floats(v[i / parts % Count], i % parts); });
   }
+
+  /// The rows that are read side by side. The addresses of more would not fit into the registers.
+  static constexpr int row_streams = std::min<int>(lanes, 8);
 
   template <class R>
   NNKERN_INLINE Block rows(const R& reducer, Index begin, Index end) const {
-    const Index last = end - R::unit;  // this unit steps back, and a sum drops what it has seen
-    const U8 fresh = last_bytes(((end - begin - 1) % R::unit + 1) * (vector_bytes / R::unit));
-    const Index stride = lines_.lines.stride[0];
+    using Floats = std::conditional_t<std::is_same_v<typename R::Vector, F32>, R,
+                                      FloatReducer<Storage::Quant8, R::reduction>>;
     Block results = make_block(F32(0));
     for (Index first = 0; first < width_; first += lanes) {
-      const Byte* from[lanes];
-      typename R::Vector v[lanes];
-      unroll<lanes>([&](int i) NNKERN_LAMBDA {
-        from[i] = i == 0 ? x_ + first * stride : from[i - 1] + (first + i < width_ ? stride : 0);
+      F32 floats[lanes];
+      unroll<lanes / row_streams>([&](int k) NNKERN_LAMBDA {
+        combine_rows(reducer, begin, end, first + k * row_streams, floats + k * row_streams);
+      });
+      results.v[first / lanes] =
+          across_each(floats, [](F32 a, F32 b) NNKERN_LAMBDA { return Floats::combine(a, b); });
+    }
+    return results;
+  }
+
+  /// Leaves one vector for each of `row_streams` rows, from row `first` on. The last row stands in for those
+  /// that the group lacks.
+  template <class R>
+  NNKERN_INLINE void combine_rows(const R& reducer, Index begin, Index end, Index first, F32* floats) const {
+    constexpr Index lane_bytes = vector_bytes / R::unit;
+    const Index stride = lines_.lines.stride[0];
+    const Byte* from[row_streams];
+    typename R::Vector v[row_streams];
+    from[0] = x_ + (lanes > row_streams ? std::min(first, width_ - 1) : first) * stride;
+    unroll<row_streams - 1>(
+        [&](int i) NNKERN_LAMBDA { from[i + 1] = from[i] + (first + i + 1 < width_ ? stride : 0); });
+    if (masks_tails && end < R::unit) {
+      if constexpr (masks_tails) {
+        // A sum drops the idle lanes. For an extreme they repeat the first value, which changes nothing.
+        const FirstBytes part(end * R::size);
+        const U8 used = ~last_bytes((R::unit - end) * lane_bytes);
+        unroll<row_streams>([&](int i) NNKERN_LAMBDA {
+          if constexpr (is_sum(R::reduction)) {
+            v[i] = R::masked(read_part(reducer, from[i], part, 0, 0, first + i), used);
+          } else {
+            v[i] = read_part(reducer, from[i], part, load<Unsigned<R::size>>(from[i]), 0, first + i);
+          }
+        });
+      }
+    } else {
+      const Index last = end - R::unit;  // this unit steps back, and a sum drops what it has seen
+      const U8 fresh = last_bytes(((end - begin - 1) % R::unit + 1) * lane_bytes);
+      unroll<row_streams>([&](int i) NNKERN_LAMBDA {
         v[i] = reducer.read(from[i] + last * R::size, last, first + i);
         if constexpr (is_sum(R::reduction)) v[i] = R::masked(v[i], fresh);
       });
       for (Index at = begin; at < last; at += R::unit) {
         const Index offset = in_register(at * R::size);
-        unroll<lanes>([&](int i) NNKERN_LAMBDA {
+        unroll<row_streams>([&](int i) NNKERN_LAMBDA {
           v[i] = R::combine(v[i], reducer.read(from[i] + offset, at, first + i));
         });
       }
-      F32 floats[lanes];
-      unroll<lanes>([&](int i) NNKERN_LAMBDA { floats[i] = R::row_floats(v[i]); });
-      using Floats = std::conditional_t<std::is_same_v<typename R::Vector, F32>, R,
-                                        FloatReducer<Storage::Quant8, R::reduction>>;
-      results.v[first / lanes] =
-          across_each(floats, [](F32 a, F32 b) NNKERN_LAMBDA { return Floats::combine(a, b); });
     }
-    return results;
+    unroll<row_streams>([&](int i) NNKERN_LAMBDA { floats[i] = R::row_floats(v[i]); });
   }
 
   const Lines& lines_;

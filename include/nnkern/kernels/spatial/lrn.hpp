@@ -10,7 +10,7 @@
 namespace nnkern::detail::inline NNKERN_ISA {
 
 struct LrnRows {
-  Rows rows = {};               ///< from floats, and at least a block long
+  Rows rows = {};               ///< from floats, and at least a short block long
   const Byte* terms = nullptr;  ///< the first tap of each window, laid out like `rows.from`
   Index taps = 0;
   Index tap_stride = 0;
@@ -36,24 +36,24 @@ inline constexpr Index lrn_piece = 64;
 
 /// Applies `add(value, sum)` to the blocks at `taps` addresses. Unless `Long`, those are one piece.
 template <bool Long, class Add>
-NNKERN_INLINE Block sum_window(const Byte* from, Index taps, Index stride, const Add& add) {
-  Block sums = make_block(F32(0));
+NNKERN_INLINE ShortBlock sum_window(const Byte* from, Index taps, Index stride, const Add& add) {
+  ShortBlock sums = make_short_block(F32(0));
   if constexpr (Long) {
     for (Index first = 0; first < taps; first += lrn_piece) {
-      const Block piece =
+      const ShortBlock piece =
           sum_window<false>(from + first * stride, std::min(taps - first, lrn_piece), stride, add);
-      sums = make_block([&](int i) NNKERN_LAMBDA { return sums[i] + piece[i]; });
+      sums = make_short_block([&](int i) NNKERN_LAMBDA { return sums[i] + piece[i]; });
     }
   } else {
     for (Index tap = 0; tap < taps; ++tap, from += stride)
-      sums =
-          make_block([&](int i) NNKERN_LAMBDA { return add(load<F32>(from + i * vector_bytes), sums[i]); });
+      sums = make_short_block([&](int i)
+                                  NNKERN_LAMBDA { return add(load<F32>(from + i * vector_bytes), sums[i]); });
   }
   return sums;
 }
 
 template <bool Long>
-NNKERN_INLINE Block sum_squares(const Byte* from, Index taps, Index stride) {
+NNKERN_INLINE ShortBlock sum_squares(const Byte* from, Index taps, Index stride) {
   return sum_window<Long>(from, taps, stride,
                           [](F32 x, F32 sum) NNKERN_LAMBDA { return multiply_add(x, x, sum); });
 }
@@ -75,17 +75,21 @@ NNKERN_KERNEL void lrn_rows(const LrnRows& job, const StorageParams& format) {
   constexpr bool watched = Usual && !in_steps(S);
   [[maybe_unused]] F32 all(0);
   for (Index r = 0; r < j.rows.count; ++r) {
-    cover(j.rows.length, block, [&](Index at) NNKERN_LAMBDA {
+    cover(j.rows.length, short_block, [&](Index at) NNKERN_LAMBDA {
       const Index offset = r * j.rows.from_stride + at * 4;
-      Block sums;
+      ShortBlock sums;
       if (j.squared) {
         sums = sum_window<!Usual>(j.terms + offset, j.taps, j.tap_stride,
                                   [](F32 x, F32 sum) NNKERN_LAMBDA { return sum + x; });
       } else {
         sums = sum_squares<!Usual>(j.terms + offset, j.taps, j.tap_stride);
       }
-      if constexpr (watched) all = all + ((sums[0] + sums[1]) + (sums[2] + sums[3]));
-      write(j.rows.to + r * j.rows.to_stride + at * size_of(S), make_block([&](int i) NNKERN_LAMBDA {
+      if constexpr (watched) {
+        F32 sum = sums[0] + sums[1];
+        if constexpr (short_block_vectors == 4) sum = sum + (sums[2] + sums[3]);
+        all = all + sum;
+      }
+      write(j.rows.to + r * j.rows.to_stride + at * size_of(S), make_short_block([&](int i) NNKERN_LAMBDA {
               const F32 x = scaled<S>(load<F32>(j.rows.from + offset + i * vector_bytes), F32(j.ratio));
               return x * power(multiply_add(sums[i], F32(j.alpha), F32(j.k)));
             }));
@@ -99,7 +103,7 @@ NNKERN_KERNEL void lrn_rows(const LrnRows& job, const StorageParams& format) {
 /// `to[i]` is the sum of the squares of `from[i + tap * stride]`, over whole blocks.
 template <bool Long>
 NNKERN_KERNEL void sum_squares_down(float* to, const float* from, Index length, Index taps, Index stride) {
-  for (Index at = 0; at < length; at += block) {
+  for (Index at = 0; at < length; at += short_block) {
     Writer<Storage::Float>()(reinterpret_cast<Byte*>(to + at),
                              sum_squares<Long>(reinterpret_cast<const Byte*>(from + at), taps, stride * 4));
   }
@@ -110,15 +114,15 @@ NNKERN_KERNEL void sum_squares_down(float* to, const float* from, Index length, 
 struct LrnBox {
   LrnBox(Layout layout, const ImageExtents& x, const LrnParams& params)
       : within(params.mode == LrnMode::Within), middle(within ? x.w : x.c) {
-    const Index pixels = std::min(x.h * x.w, std::max<Index>(4096 / x.c / block, 1) * block);
+    const Index pixels = std::min(x.h * x.w, std::max<Index>(4096 / x.c / short_block, 1) * short_block);
     outer = within ? x.h : layout == NHWC ? pixels : 1;
-    inner = within           ? (layout == NHWC ? std::min(x.c, block) : 1)
+    inner = within           ? (layout == NHWC ? std::min(x.c, short_block) : 1)
             : layout == NHWC ? 1
-                             : std::min(x.h * x.w, std::max(pixels, 2 * block));
+                             : std::min(x.h * x.w, std::max(pixels, 2 * short_block));
     outer_reach = within ? std::min(params.size / 2, outer - 1) : 0;
     middle_reach = std::min(params.size / 2, middle - 1);
     pitch = (middle + 2 * middle_reach) * inner;
-    floats = round_up(size_product({outer + 2 * outer_reach + 1, pitch}) + 4 * block, block);
+    floats = round_up(size_product({outer + 2 * outer_reach + 1, pitch}) + 4 * short_block, short_block);
     work = x.n * x.c * x.h * x.w;
   }
 
@@ -141,7 +145,7 @@ struct LrnJob {
 
   void run(const Byte* x, Byte* y, Axis outer, Axis middle, Axis inner, Byte* memory) const {
     float* const sums = reinterpret_cast<float*>(memory);
-    float* const top = sums + box.pitch + 2 * block;
+    float* const top = sums + box.pitch + 2 * short_block;
     Byte* const raw = memory + box.floats * 4;
     auto* const first =
         reinterpret_cast<Byte*>(top + box.outer_reach * box.pitch + box.middle_reach * box.inner);
@@ -160,7 +164,7 @@ struct LrnJob {
       decode({first + g * box.pitch * 4, run_pitch, from.data, from.row_stride, runs.extent, run.extent},
              input);
     }
-    const bool direct = run.stride[1] == size && run.extent >= block;
+    const bool direct = run.stride[1] == size && run.extent >= short_block;
     for (Index o = 0; o < outer.extent; o += box.within || deep ? 1 : outer.extent) {
       LrnRows job = constants;
       const Index count = deep || !box.within ? runs.extent : 1;
@@ -170,7 +174,7 @@ struct LrnJob {
                   first + o * box.pitch * 4,
                   run_pitch,
                   count,
-                  std::max(run.extent, block)};
+                  std::max(run.extent, short_block)};
       job.terms = job.rows.from - box.middle_reach * box.inner * 4;
       if (box.within) {
         const Index taps = 2 * box.outer_reach + 1;

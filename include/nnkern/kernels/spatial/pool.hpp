@@ -29,8 +29,8 @@ struct PoolLayout {
     // Long sums need the doubles of a reduction, which is also the faster way for a single window.
     by_reduction =
         rows.count() * columns.count() <= 1 || std::max(params.window.height, params.window.width) > 128;
-    planes = layout == NCHW && (in.w >= 3 * lanes || in.c < lanes);
-    depth = layout == NCHW && !planes ? std::min(in.c, 2 * block) : in.c;
+    planes = layout == NCHW && (4 * in.w >= 3 * short_block || 4 * in.c < short_block);
+    depth = layout == NCHW && !planes ? std::min(in.c, 2 * short_block) : in.c;
     middle_size = params.function == PoolFunction::Max && is_quantized(type) ? element_size(type) : 4;
     work = size_product({in.n, in.c, rows.count(), in.w, params.window.height + params.window.width}) / 12;
   }
@@ -178,6 +178,14 @@ bool can_halve_planes(const PoolJob& job) {
          job.y.width >= Accumulator::unit / 2;
 }
 
+/// Finds the largest integers with the widest vectors that fit into a pixel. Null if the pixel is too small.
+template <Storage S, Index Width = vector_bytes>
+PoolKernel direct_max_kernel(Index pixel_bytes) {
+  if (pixel_bytes >= Width) return pool_with<IntegerAccumulator<S, Pass::Only, Width>, false>;
+  if constexpr (Width >= move_bytes) return direct_max_kernel<S, Width / 2>(pixel_bytes);
+  return nullptr;
+}
+
 /// The kernel of the only pass, if that is faster than two.
 template <Storage S, Combine Op>
 PoolKernel direct_pool_kernel(const PoolJob& job) {
@@ -190,12 +198,9 @@ PoolKernel direct_pool_kernel(const PoolJob& job) {
     return nullptr;
   const Index depth = job.x.channels;
   if constexpr (Op == Combine::Max && in_steps(S)) {
-    if (depth * size_of(S) >= vector_bytes) return pool_kernel<S, Op, Pass::Only>();
-    return depth * size_of(S) >= vector_bytes / 2
-               ? pool_with<IntegerAccumulator<S, Pass::Only, vector_bytes / 2>, false>
-               : nullptr;
+    return direct_max_kernel<S>(depth * size_of(S));
   } else {
-    return depth >= (in_steps(S) ? block : lanes) ? pool_kernel<S, Op, Pass::Only>() : nullptr;
+    return depth >= (in_steps(S) ? short_block : lanes) ? pool_kernel<S, Op, Pass::Only>() : nullptr;
   }
 }
 

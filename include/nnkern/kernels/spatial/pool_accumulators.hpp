@@ -1,34 +1,35 @@
 // The arithmetic of pooling, for each type.
 //
-// A accumulator has a `Value` for `unit` outputs, `read` to get one from an input, `combine` to join
+// An accumulator has a `Value` for `unit` outputs, `read` to get one from an input, `combine` to join
 // two or three, and `write`. Sums of 8-bit steps are exact, so their order changes no bit.
 #pragma once
 
 #include "nnkern/kernels/base/rows.hpp"
-#include "nnkern/kernels/base/storage.hpp"
 #include "nnkern/kernels/copy/strided_copy.hpp"
-#include "nnkern/simd/shuffle.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
+/// What a pooling kernel computes: each element of `rows` combines `tap_rows` times `taps` inputs.
 struct PoolStencil {
   struct Taps {
     Index count = 1;
     Index stride = 0;
   };
 
-  Rows rows = {};  ///< at least a unit long
+  Rows rows = {};  ///< the outputs and their first inputs; a row is at least a unit long
   Taps taps = {};
-  Taps tap_rows = {};              ///< in the only pass
-  float scale = 1;                 ///< of the sums of the last or only pass
-  const float* factors = nullptr;  ///< of those of the last pass too: one for each column, or a block
-  Index factor_step = 0;           ///< 1, or 0 if the block repeats
+  Taps tap_rows = {};  ///< used by the only pass alone
+  float scale = 1;     ///< multiplies the sums of the last or only pass
+  const float* factors =
+      nullptr;            ///< multiply those of the last pass too: one for each column, or a short block
+  Index factor_step = 0;  ///< 1, or 0 if that block repeats
 };
 
 using PoolKernel = void (*)(const PoolStencil&, const StorageParams& input, const StorageParams& output);
 
 enum class Combine : std::uint8_t { Max, Sum, Squares };
 
+/// Which pass of pool_passes.hpp a kernel is.
 enum class Pass : std::uint8_t {
   First,
   Last,
@@ -38,13 +39,25 @@ enum class Pass : std::uint8_t {
 
 constexpr bool reads_input(Pass pass) { return pass == Pass::First || pass == Pass::Only; }
 
-/// Through floats, which are also the values between the passes.
+/// The array whose element i is `f(i)`, for an N of 1, 2 or 4.
+template <std::size_t N, class F>
+NNKERN_INLINE auto tabulate(const F& f) {
+  if constexpr (N == 1) {
+    return std::array{f(0)};
+  } else if constexpr (N == 2) {
+    return std::array{f(0), f(1)};
+  } else {
+    return std::array{f(0), f(1), f(2), f(3)};
+  }
+}
+
+/// Pools in floats, which are also the values between the passes.
 template <Storage S, Combine Op, Pass P>
 class FloatAccumulator {
   static constexpr Storage in = reads_input(P) ? S : Storage::Float;
   static constexpr Storage out = P == Pass::First ? Storage::Float : S;
   // Floats are stored a vector at a time, which lets shallow pixels take the only pass.
-  static constexpr int vectors = P == Pass::Only && !in_steps(S) ? 1 : block_vectors;
+  static constexpr int vectors = P == Pass::Only && !in_steps(S) ? 1 : short_block_vectors;
 
  public:
   using Value = std::array<F32, vectors>;
@@ -67,7 +80,7 @@ class FloatAccumulator {
         factor_step_(stencil.factor_step) {}
 
   NNKERN_INLINE Value read(const Byte* from) const {
-    return each([&](std::size_t i) NNKERN_LAMBDA {
+    return tabulate<vectors>([&](std::size_t i) NNKERN_LAMBDA {
       if constexpr (P == Pass::LastOfPairs) {
         const Byte* pair = from + 2 * i * vector_bytes;
         return from_bits(cast<I32>(unzip<4, 0>(load<U8>(pair), load<U8>(pair + vector_bytes))));
@@ -80,12 +93,13 @@ class FloatAccumulator {
 
   template <class... Values>
   NNKERN_INLINE static Value combine(const Values&... values) {
-    return each([&](std::size_t i)
-                    NNKERN_LAMBDA { return Op == Combine::Max ? maximum(values[i]...) : (... + values[i]); });
+    return tabulate<vectors>([&](std::size_t i) NNKERN_LAMBDA {
+      return Op == Combine::Max ? maximum(values[i]...) : (... + values[i]);
+    });
   }
 
   NNKERN_INLINE void write(Byte* to, const Value& value, Index at) const {
-    const Value results = each([&](std::size_t i) NNKERN_LAMBDA {
+    const Value results = tabulate<vectors>([&](std::size_t i) NNKERN_LAMBDA {
       F32 x = value[i];
       if constexpr (P == Pass::LastOfPairs) x = from_bits(cast<I32>(after_unzip(cast<U8>(to_bits(x)))));
       if constexpr (Op == Combine::Max || P == Pass::First) {
@@ -97,7 +111,7 @@ class FloatAccumulator {
       }
     });
     if constexpr (in_steps(out)) {
-      write_(to, {{results[0], results[1], results[2], results[3]}});
+      write_(to, make_short_block([&](std::size_t i) NNKERN_LAMBDA { return results[i]; }));
     } else {
       const auto put = [&](const auto& limit) NNKERN_LAMBDA {
         unroll<vectors>([&](std::size_t i) NNKERN_LAMBDA {
@@ -114,15 +128,6 @@ class FloatAccumulator {
   }
 
  private:
-  template <class F>
-  NNKERN_INLINE static Value each(const F& f) {
-    if constexpr (vectors == 1) {
-      return {f(0)};
-    } else {
-      return {f(0), f(1), f(2), f(3)};
-    }
-  }
-
   Reader<in> read_;
   Writer<out> write_;
   F32 scale_;
@@ -137,9 +142,11 @@ class FloatAccumulator {
 /// Sums up to 257 bytes in 16 bits, and then goes on as floats do.
 template <Pass P>
 class ByteAccumulator {
+  static constexpr std::size_t halves = short_block_vectors / 2;  ///< vectors of 16-bit sums
+
  public:
-  using Value = std::array<U16, 2>;
-  static constexpr Index unit = block;
+  using Value = std::array<U16, halves>;
+  static constexpr Index unit = short_block;
   static constexpr Index from_size = 1;
   static constexpr Index to_size = P == Pass::First ? 4 : 1;
   static constexpr bool unrolls = true;
@@ -154,20 +161,20 @@ class ByteAccumulator {
   }
 
   NNKERN_INLINE Value read(const Byte* from) const {
-    return {cast<U16>(load_u8_as_i16(from)) ^ flip_, cast<U16>(load_u8_as_i16(from + block / 2)) ^ flip_};
+    return tabulate<halves>(
+        [&](std::size_t i) NNKERN_LAMBDA { return cast<U16>(load_u8_as_i16(from + i * 2 * lanes)) ^ flip_; });
   }
 
   template <class... Values>
   NNKERN_INLINE static Value combine(const Values&... values) {
-    return {(... + values[0]), (... + values[1])};
+    return tabulate<halves>([&](std::size_t i) NNKERN_LAMBDA { return (... + values[i]); });
   }
 
   NNKERN_INLINE void write(Byte* to, const Value& sums, Index at) const {
-    const auto steps = [&](I32 sum) NNKERN_LAMBDA { return to_float(sum - zeros_); };
-    floats_.write(to,
-                  {steps(widened_half(sums[0], 0)), steps(widened_half(sums[0], 1)),
-                   steps(widened_half(sums[1], 0)), steps(widened_half(sums[1], 1))},
-                  at);
+    const auto steps = [&](std::size_t i) NNKERN_LAMBDA {
+      return to_float(widened_half(sums[i / 2], i % 2 == 0 ? 0 : 1) - zeros_);
+    };
+    floats_.write(to, tabulate<2 * halves>(steps), at);
   }
 
  private:
@@ -176,8 +183,8 @@ class ByteAccumulator {
   I32 zeros_;
 };
 
-/// The largest of stored integers, `Bytes` at a time. Between the passes, bytes are unsigned.
-template <Storage S, Pass P, Index Bytes = vector_bytes>
+/// Finds the largest of stored integers, `Bytes` at a time. Between the passes, bytes are unsigned.
+template <Storage S, Pass P, Index Bytes = std::min(vector_bytes, size_of(S) * short_block)>
 class IntegerAccumulator {
   static constexpr bool in_bytes = S == Storage::Quant8;
   using V = Vector<std::conditional_t<in_bytes, std::uint8_t, std::int16_t>, Bytes>;
@@ -213,7 +220,7 @@ class IntegerAccumulator {
 
   NNKERN_INLINE void write(Byte* to, const Value& value, Index /*at*/) const {
     V best = value[0];
-    if constexpr (P == Pass::LastOfPairs) best = cast<V>(evens<to_size>(cast<U8>(best), cast<U8>(value[1])));
+    if constexpr (P == Pass::LastOfPairs) best = evens<to_size>(best, value[1]);
     store(to, P == Pass::First ? best : smaller(larger(best, lower_), upper_) ^ flip_);
   }
 

@@ -23,7 +23,8 @@ NNKERN_INLINE typename Accumulator::Value combine_taps(Index count, const Get& g
   }
 }
 
-/// Windows are `Flat`, or have rows. `N` is the number of taps each way, or 0 for any.
+/// Pools each window by itself. Windows are `Flat`, or have rows. `N` is the number of taps each way, or 0
+/// for any.
 template <class Accumulator, bool Flat, int N>
 NNKERN_KERNEL void pool_stencil(const PoolStencil& stencil, const StorageParams& input,
                                 const StorageParams& output) {
@@ -49,6 +50,7 @@ NNKERN_KERNEL void pool_stencil(const PoolStencil& stencil, const StorageParams&
   }
 }
 
+/// The neighbouring outputs that `pool_sliding` computes in one step.
 inline constexpr Index sliding_outputs = 4;
 
 /// Neighbouring windows of three columns share what is found for each column. They have three rows, or in
@@ -87,7 +89,7 @@ NNKERN_KERNEL void pool_sliding(const PoolStencil& stencil, const StorageParams&
   });
 }
 
-/// Windows of two by two, two apart, in a plane. Rows have at least half a unit of outputs.
+/// Pools windows of two by two, two apart, in a plane. Rows have at least half a unit of outputs.
 template <class Accumulator>
 NNKERN_KERNEL void pool_two_by_two(const PoolStencil& stencil, const StorageParams& input,
                                    const StorageParams& output) {
@@ -96,7 +98,7 @@ NNKERN_KERNEL void pool_two_by_two(const PoolStencil& stencil, const StoragePara
   constexpr Index half = Accumulator::unit / 2;
   constexpr Index size = Accumulator::to_size;
   constexpr std::size_t n = std::tuple_size_v<Value>;
-  constexpr Index element = vector_bytes * Index{n} / Accumulator::unit;
+  constexpr Index element = Index{sizeof(Value)} / Accumulator::unit;
   const Accumulator accumulator(stencil, input, output);
   const Index down = stencil.tap_rows.stride;
   // The two halves of a step lie `gap` outputs apart.
@@ -107,8 +109,8 @@ NNKERN_KERNEL void pool_two_by_two(const PoolStencil& stencil, const StoragePara
     Value lefts;
     Value rights;
     unroll<n>([&](std::size_t i) NNKERN_LAMBDA {
-      const U8 a = as_bytes(both[2 * i / n][2 * i % n]);
-      const U8 b = as_bytes(both[(2 * i + 1) / n][(2 * i + 1) % n]);
+      const auto a = as_bytes(both[2 * i / n][2 * i % n]);
+      const auto b = as_bytes(both[(2 * i + 1) / n][(2 * i + 1) % n]);
       lefts[i] = from_bytes<V>(unzip<element, 0>(a, b));
       rights[i] = from_bytes<V>(unzip<element, 1>(a, b));
     });
@@ -132,7 +134,7 @@ NNKERN_KERNEL void pool_two_by_two(const PoolStencil& stencil, const StoragePara
   }
 }
 
-/// The commonest windows are unrolled.
+/// Chooses the kernel for a stencil. The commonest windows have unrolled ones.
 template <class Accumulator, bool Flat>
 void pool_with(const PoolStencil& stencil, const StorageParams& input, const StorageParams& output) {
   const Index taps = stencil.taps.count;

@@ -14,7 +14,7 @@ namespace nnkern::detail::inline NNKERN_ISA {
 /// One axis of the windows. Each holds an input cell.
 struct PoolAxis {
   Window window = {};
-  Index size = 0;         ///< of the input
+  Index size = 0;         ///< cells of the input along this axis
   Interval counted = {};  ///< the cells that count in a mean
 
   Interval cells(Index output) const { return inside(window.origin(output), 1, window.kernel, size); }
@@ -39,7 +39,7 @@ struct PoolPlan {
     const Window& h = across.window;
     const Index most = std::max<Index>((capacity / depth - h.kernel) / h.stride, h.kernel / h.stride) + 1;
     columns = ceil_div(width, ceil_div(width, most));
-    const Index shortest = std::max<Index>(h.before, 0) * depth + block;
+    const Index shortest = std::max<Index>(h.before, 0) * depth + short_block;
     pitch = round_up(std::max(h.span(columns) * depth, shortest) * size, vector_bytes);
     rows = std::clamp<Index>(capacity * size / pitch, 1,
                              std::min(height, 64 * down.window.kernel / down.window.stride / size + 16));
@@ -51,11 +51,11 @@ struct PoolPlan {
   }
 
   /// Room for lists to be read past their ends.
-  static constexpr Index slack = 16 * block;
+  static constexpr Index slack = 16 * short_block;
 
   Index middle_bytes() const { return size_product({plane_count, rows, pitch}); }
 
-  /// Of one worker.
+  /// The scratch of one worker.
   Index bytes() const {
     return size_sum(size_product({plane_count, staged_rows + 2 * rows, pitch}), factor_bytes + 2 * slack);
   }
@@ -69,6 +69,7 @@ struct PoolPlan {
   Index factor_bytes;
 };
 
+/// The windows, the tensors and the kernels of one pooling.
 struct PoolJob {
   PoolAxis down = {};
   PoolAxis across = {};
@@ -76,11 +77,11 @@ struct PoolJob {
   Image y = {};
   StorageParams input = {};
   StorageParams output = {};
-  PoolKernel first = nullptr;  ///< or the only one
+  PoolKernel first = nullptr;  ///< the kernel of the first pass, or of the only one
   PoolKernel last = nullptr;
   PoolKernel last_of_pairs = nullptr;
-  Index middle_size = 4;     ///< of a value between the passes
-  std::int32_t neutral = 0;  ///< such a value, for padding
+  Index middle_size = 4;     ///< bytes in a value between the passes
+  std::int32_t neutral = 0;  ///< the value between the passes that padding has
   bool divides = false;
   double ratio = 1;  ///< multiplies a mean
 
@@ -103,16 +104,21 @@ inline void pool_directly(const PoolJob& job, Index n, Interval rows) {
       end = job.across.run_end(column, y.width);
       const Interval wide = job.across.cells(column);
       const Byte* from = x.at(n, top, h.origin(column) + wide.begin, 0);
-      job.first({{y.at(n, row, column, 0), y.pixel_stride, from, h.stride * x.pixel_stride, end - column,
-                  y.channels},
-                 {wide.count(), x.pixel_stride},
-                 {high.count(), x.row_stride},
-                 job.row_factor(row) * job.column_factor(column)},
+      job.first({.rows = {.to = y.at(n, row, column, 0),
+                          .to_stride = y.pixel_stride,
+                          .from = from,
+                          .from_stride = h.stride * x.pixel_stride,
+                          .count = end - column,
+                          .length = y.channels},
+                 .taps = {wide.count(), x.pixel_stride},
+                 .tap_rows = {high.count(), x.row_stride},
+                 .scale = job.row_factor(row) * job.column_factor(column)},
                 job.input, job.output);
     }
   }
 }
 
+/// Runs the two passes of one task after another, in one thread's scratch.
 class PoolWorker {
  public:
   PoolWorker(const PoolJob& job, const PoolPlan& plan, Byte* memory)
@@ -125,7 +131,7 @@ class PoolWorker {
     std::memset(memory, 0, to_size(outputs_ - memory));  // lists are read past their ends
   }
 
-  /// The channels are those of a pixel, or several planes.
+  /// Pools a box of image `n`. The channels are those of a pixel, or several planes.
   void run(Index n, Interval rows, Interval columns, Interval channels) {
     const Index depth = std::min(plan_.depth, channels.count());
     plane_count_ = channels.count() / depth;
@@ -134,13 +140,13 @@ class PoolWorker {
     first_pass(n, rows, columns, channels.begin);
     const Image& y = job_.y;
     Byte* const to = y.at(n, rows.begin, columns.begin, channels.begin);
-    const bool in_lists = depth < block;
+    const bool in_lists = depth < short_block;
     const bool in_pairs = depth == 1 && job_.across.window.stride == 2;
     const Index stride = in_lists && !in_pairs ? job_.across.window.stride : 1;  // from result to output
     const Index pixel = depth * y.size;
     const bool direct =
         (depth == 1 || y.channel_stride == y.size) &&
-        (!in_lists || (stride == 1 && y.pixel_stride == pixel && columns.count() * depth >= block));
+        (!in_lists || (stride == 1 && y.pixel_stride == pixel && columns.count() * depth >= short_block));
     const Grid grid = direct ? Grid{to, y.row_stride, y.pixel_stride}
                              : Grid{outputs_, in_lists ? plan_.pitch : columns.count() * pixel, pixel};
     const Index plane_stride = direct ? y.channel_stride : plan_.rows * plan_.pitch;
@@ -151,13 +157,17 @@ class PoolWorker {
     for (Index row = rows.begin, end = 0; row < rows.end; row = end) {
       end = job_.divides ? job_.down.run_end(row, rows.end) : rows.end;
       const Index r = row - rows.begin;
-      PoolStencil stencil{{grid.at(r, 0), grid.row_stride, middle_ + r * plan_.pitch, plan_.pitch, end - row,
-                           std::max(((columns.count() - 1) * stride + 1) * depth, block)},
-                          {job_.across.window.kernel, depth * job_.middle_size},
-                          {},
-                          job_.row_factor(row),
-                          factors_,
-                          1};
+      const PoolStencil stencil{
+          .rows = {.to = grid.at(r, 0),
+                   .to_stride = grid.row_stride,
+                   .from = middle_ + r * plan_.pitch,
+                   .from_stride = plan_.pitch,
+                   .count = end - row,
+                   .length = std::max(((columns.count() - 1) * stride + 1) * depth, short_block)},
+          .taps = {job_.across.window.kernel, depth * job_.middle_size},
+          .scale = job_.row_factor(row),
+          .factors = factors_,
+          .factor_step = 1};
       if (in_lists) {
         repeat(in_pairs ? job_.last_of_pairs : job_.last, stencil, plane_count_, plane_stride,
                plan_.rows * plan_.pitch);
@@ -175,6 +185,7 @@ class PoolWorker {
   }
 
  private:
+  /// Combines the rows of each window into `middle_`, and pads those at both ends.
   void first_pass(Index n, Interval rows, Interval columns, Index channel) {
     const ConstImage& x = job_.x;
     const Window& v = job_.down.window;
@@ -186,7 +197,8 @@ class PoolWorker {
     const Byte* from = x.at(n, top, origin + real.begin, channel);
     Index row_stride = x.row_stride;
     Index plane_stride = x.channel_stride;
-    if (length < block || x.pixel_stride != depth_ * x.size || (depth_ > 1 && x.channel_stride != x.size)) {
+    if (length < short_block || x.pixel_stride != depth_ * x.size ||
+        (depth_ > 1 && x.channel_stride != x.size)) {
       const Index height = std::min(v.origin(rows.end - 1) + v.kernel, x.height) - top;
       row_stride = length * x.size;
       plane_stride = height * row_stride;
@@ -195,7 +207,7 @@ class PoolWorker {
       nest.wrap(real.count(), {depth_ * x.size, x.pixel_stride});
       nest.wrap(height, {row_stride, x.row_stride});
       nest.wrap(plane_count_, {plane_stride, x.channel_stride});
-      std::memset(staged_ + plane_count_ * plane_stride, 0, block * 4);
+      std::memset(staged_ + plane_count_ * plane_stride, 0, short_block * 4);
       copy_nest(staged_, from, nest, x.size);
       from = staged_;
     }
@@ -206,49 +218,52 @@ class PoolWorker {
     for (Index row = rows.begin, end = 0; row < rows.end; row = end) {
       end = job_.down.run_end(row, rows.end);
       const Interval cells = job_.down.cells(row);
-      const Rows part{middle.at(row - rows.begin, 0) + before,
-                      middle.row_stride,
-                      from + (v.origin(row) + cells.begin - top) * row_stride,
-                      v.stride * row_stride,
-                      end - row,
-                      std::max(length, block)};
-      repeat(job_.first, {part, {cells.count(), row_stride}}, plane_count_, plan_.rows * plan_.pitch,
-             plane_stride);
+      const Rows part{.to = middle.at(row - rows.begin, 0) + before,
+                      .to_stride = middle.row_stride,
+                      .from = from + (v.origin(row) + cells.begin - top) * row_stride,
+                      .from_stride = v.stride * row_stride,
+                      .count = end - row,
+                      .length = std::max(length, short_block)};
+      repeat(job_.first, {.rows = part, .taps = {cells.count(), row_stride}}, plane_count_,
+             plan_.rows * plan_.pitch, plane_stride);
     }
     // The padding stays for the next task, unless a short row has spilled into it.
     const Index all = plan_.plane_count * plan_.rows;
     if (fresh_) fill_grid(middle, &job_.neutral, all, real.begin * depth_, size);
-    if (fresh_ || length < block) {
+    if (fresh_ || length < short_block) {
       fill_grid({middle.at(0, real.end * depth_), middle.row_stride, size}, &job_.neutral, all,
                 (span - real.end) * depth_, size);
     }
   }
 
+  /// Runs `kernel` on `count` stencils that lie the given strides apart.
   void repeat(PoolKernel kernel, PoolStencil stencil, Index count, Index to_stride, Index from_stride) const {
     if (stencil.rows.count == 1) {  // as at the edges of planes
-      stencil.rows = {stencil.rows.to,         to_stride,          stencil.rows.from, from_stride,
-                      std::exchange(count, 1), stencil.rows.length};
+      stencil.rows.to_stride = to_stride;
+      stencil.rows.from_stride = from_stride;
+      stencil.rows.count = std::exchange(count, 1);
     }
     for (; count > 0; --count, stencil.rows.to += to_stride, stencil.rows.from += from_stride)
       kernel(stencil, job_.input, job_.output);
   }
 
-  /// `rows` describes whole rows of the task, which are cut into runs of pixels.
+  /// The last pass for deep pixels. `rows` describes whole rows of the task, which are cut into runs of
+  /// pixels.
   void pool_pixels(const PoolStencil& rows, Index pixel_stride, Interval columns) const {
     const Index step = job_.across.window.stride * rows.taps.stride;
-    alignas(vector_bytes) std::array<float, block> factors;
+    alignas(vector_bytes) std::array<float, short_block> factors;
     for (Index column = columns.begin, end = 0; column < columns.end; column = end) {
       end = job_.divides ? job_.across.run_end(column, columns.end) : columns.end;
       factors.fill(job_.column_factor(column));
       const Index c = column - columns.begin;
-      const Rows pixels{rows.rows.to + c * pixel_stride,
-                        pixel_stride,
-                        rows.rows.from + c * step,
-                        step,
-                        end - column,
-                        depth_};
-      repeat(job_.last, {pixels, rows.taps, {}, rows.scale, factors.data()}, rows.rows.count,
-             rows.rows.to_stride, rows.rows.from_stride);
+      const Rows pixels{.to = rows.rows.to + c * pixel_stride,
+                        .to_stride = pixel_stride,
+                        .from = rows.rows.from + c * step,
+                        .from_stride = step,
+                        .count = end - column,
+                        .length = depth_};
+      repeat(job_.last, {.rows = pixels, .taps = rows.taps, .scale = rows.scale, .factors = factors.data()},
+             rows.rows.count, rows.rows.to_stride, rows.rows.from_stride);
     }
   }
 

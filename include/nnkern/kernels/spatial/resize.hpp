@@ -20,22 +20,26 @@ inline ResizeAxis resize_axis(Index in, Index out, const ResizeParams& params) {
 struct ResizeScratch {
   static constexpr Index capacity = ResizeTile::capacity;
   static constexpr Index most_rows = 128;
-  static constexpr Index room = capacity + block;
+  static constexpr Index room = capacity + short_block;
 
   /// Fills the tables for a tile.
   ResizeTile tile(const ResizeAxis& down, const ResizeAxis& across, Interval ys, Interval xs, Index depth) {
-    ResizeTile t{rows, ys.count(), columns, xs.count(), depth};
+    ResizeTile t{.rows = rows,
+                 .row_count = ys.count(),
+                 .columns = columns,
+                 .column_count = xs.count(),
+                 .depth = depth};
     t.decoded = decoded;
     t.raw = raw;
     t.stretched = {stretched[0], stretched[1]};
     for (Index r = 0; r < ys.count(); ++r) rows[r] = down.at(ys.begin + r);
     for (Index c = 0; c < xs.count(); ++c) columns[c] = across.at(xs.begin + c);
     const Index length = xs.count() * depth;
-    for (float* row : stretched) std::fill_n(row + std::min(length, capacity), block, 0.0F);
+    for (float* row : stretched) std::fill_n(row + std::min(length, capacity), short_block, 0.0F);
     return t;
   }
 
-  /// For single channels.
+  /// Adds the tables that a tile of single channels needs.
   void list(ResizeTile& t) {
     const Index length = round_up(t.column_count, lanes);
     bool near = true;
@@ -57,13 +61,14 @@ struct ResizeScratch {
     t.bases = near ? bases : nullptr;
   }
 
-  /// For `pick_lanes128`, with pixels of `size` bytes in input rows of `width`. False if it cannot serve.
+  /// Adds the tables of `pick_lanes128`, for pixels of `size` bytes in input rows of `width`. False if it
+  /// cannot serve.
   bool list_lanes128(ResizeTile& t, Index size, Index width) {
     const Index bytes = t.column_count * size;
-    if (bytes < vector_bytes || width * size < 16 || width * size > INT32_MAX) return false;
-    for (Index lane128 = 0; 16 * lane128 < round_up(bytes, vector_bytes); ++lane128) {
+    if (bytes < move_bytes || width * size < 16 || width * size > INT32_MAX) return false;
+    for (Index lane128 = 0; 16 * lane128 < round_up(bytes, move_bytes); ++lane128) {
       const Index start =
-          std::min(lane128 / lanes128 * vector_bytes, bytes - vector_bytes) + lane128 % lanes128 * 16;
+          std::min(16 * lane128 / move_bytes * move_bytes, bytes - move_bytes) + 16 * lane128 % move_bytes;
       std::array<Index, 16> sources{};
       Index column = start / size;
       Index byte = start - column * size;
@@ -113,7 +118,8 @@ class BoundResize {
     const bool copies = params.method == ResizeMethod::Nearest &&
                         call.x[0].quantization() == call.y.quantization() &&
                         (depth_ == 1 || y_.channel_stride == y_.size);
-    const bool fused = of_pixels != nullptr && x_.channels / slabs_ >= block && y_.channel_stride == y_.size;
+    const bool fused =
+        of_pixels != nullptr && x_.channels / slabs_ >= short_block && y_.channel_stride == y_.size;
     const Index pixel = depth_ * x_.size;
     in_lanes128_ = copies && pixel < 16 && x_.pixel_stride == pixel && y_.pixel_stride == pixel;
     in_list_ = !copies && depth_ == 1;

@@ -20,7 +20,7 @@ struct ResizeAxis {
   Index step;
   Index start;
   Index divisor;
-  Index size;  ///< of the input
+  Index size;  ///< pixels of the input along this axis
   bool blends;
 
   Sample1d at(Index output) const {
@@ -39,17 +39,17 @@ struct ResizeTile {
   const Sample1d* columns = nullptr;
   Index column_count = 0;
   Index depth = 0;
-  // For single channels, an entry for each output of a row:
+  // For single channels, the members of `columns` as arrays, which vectors can load:
   const std::int32_t* firsts = nullptr;
   const std::int32_t* seconds = nullptr;
   const float* weights = nullptr;
-  /// If set, those of each vector count from its entry here, and lie within a vector.
+  /// If set, each vector of `firsts` and `seconds` counts from its entry here, and stays below `lanes`.
   const std::int32_t* bases = nullptr;
   /// For `pick_lanes128`: each 16 bytes of a row are picked from the 16 at their entry of `bases`.
   const Byte* picks = nullptr;
-  float* decoded = nullptr;
-  Byte* raw = nullptr;
-  std::array<float*, 2> stretched = {};
+  float* decoded = nullptr;              ///< room for input rows as floats
+  Byte* raw = nullptr;                   ///< room for stored values whose strides are awkward
+  std::array<float*, 2> stretched = {};  ///< room for the two rows that are blended
   StorageParams input = {};
   StorageParams output = {};
 
@@ -70,7 +70,7 @@ struct ResizeTile {
 using ResizeKernel = void (*)(const ResizeTile&, const ConstImage& x, const Byte* from, const Image& y,
                               Byte* to);
 
-/// Nearest, for pixels whose channels are contiguous.
+/// Resizes to the nearest input, for pixels whose channels are contiguous.
 NNKERN_KERNEL inline void pick_pixels(const ResizeTile& tile, const ConstImage& x, const Byte* from,
                                       const Image& y, Byte* to) {
   const ResizeTile t = tile;
@@ -78,7 +78,7 @@ NNKERN_KERNEL inline void pick_pixels(const ResizeTile& tile, const ConstImage& 
   const Index from_stride = x.pixel_stride;
   const Index to_stride = y.pixel_stride;
   with_unit(bytes, [&](auto unit) NNKERN_LAMBDA {
-    using V = Vector<std::uint8_t, decltype(unit)::value>;
+    using V = ByteVector<decltype(unit)::value>;
     for (Index r = 0; r < t.row_count; ++r) {
       const Byte* const row = from + t.rows[r].first * x.row_stride;
       Byte* const target = to + r * y.row_stride;
@@ -95,11 +95,11 @@ NNKERN_KERNEL inline void pick_pixels(const ResizeTile& tile, const ConstImage& 
   });
 }
 
-/// Nearest, for rows of small pixels without gaps.
+/// Resizes to the nearest input, for rows of small pixels without gaps.
 NNKERN_KERNEL inline void pick_lanes128(const ResizeTile& tile, const ConstImage& x, const Byte* from,
                                         const Image& y, Byte* to) {
   const ResizeTile t = tile;
-  const Index last = t.column_count * t.depth * x.size - vector_bytes;
+  const Index last = t.column_count * t.depth * x.size - move_bytes;
   const Index from_stride = x.row_stride;
   const Index to_stride = y.row_stride;
   for (const Sample1d *r = t.rows, *end = r + t.row_count; r < end; ++r) {
@@ -109,12 +109,12 @@ NNKERN_KERNEL inline void pick_lanes128(const ResizeTile& tile, const ConstImage
     const std::int32_t* base = t.bases;
     const Byte* picks = t.picks;
     const auto step = [&](Index at) NNKERN_LAMBDA {
-      const U8 picked =
-          pick_bytes(gather_lanes128([&](Index i) NNKERN_LAMBDA { return row + base[i]; }), load<U8>(picks));
+      const auto sources = gather_lanes128<move_bytes>([&](Index i) NNKERN_LAMBDA { return row + base[i]; });
+      const MoveVector picked = pick_bytes(sources, load<MoveVector>(picks));
       store(target + at, picked);
       store(to + at, picked);
     };
-    for (Index at = 0; at < last; at += vector_bytes, base += lanes128, picks += vector_bytes) step(at);
+    for (Index at = 0; at < last; at += move_bytes, base += move_bytes / 16, picks += move_bytes) step(at);
     step(last);
     to += to_stride;
   }
@@ -125,8 +125,9 @@ NNKERN_KERNEL inline void pick_lanes128(const ResizeTile& tile, const ConstImage
 /// a`, and if one was not finite, it blends the outputs that are not finite again.
 class BlendRepair {
  public:
-  NNKERN_INLINE void see(const Block& rise) {
-    unroll<2>([&](int i) NNKERN_LAMBDA { seen_[i] = multiply_add(rise[2 * i], rise[2 * i + 1], seen_[i]); });
+  NNKERN_INLINE void see(const ShortBlock& rise) {
+    unroll<short_block_vectors / 2>(
+        [&](int i) NNKERN_LAMBDA { seen_[i] = multiply_add(rise[2 * i], rise[2 * i + 1], seen_[i]); });
   }
 
   NNKERN_INLINE void settle(const ResizeTile& t, const ConstImage& x, const Byte* from, const Image& y,
@@ -162,8 +163,8 @@ class BlendRepair {
   F32 seen_[2] = {F32(1), F32(1)};  // from zero, tiny products would be slow subnormals
 };
 
-/// Bilinear, for floats in pixels of at least a block of contiguous channels. It needs no stretched rows, so
-/// its stores never pause.
+/// Resizes bilinearly, for floats in pixels of at least a short block of contiguous channels. It needs no
+/// stretched rows, so its stores never pause.
 template <Storage S>
 NNKERN_KERNEL void blend_pixels(const ResizeTile& tile, const ConstImage& x, const Byte* from, const Image& y,
                                 Byte* to) {
@@ -182,17 +183,18 @@ NNKERN_KERNEL void blend_pixels(const ResizeTile& tile, const ConstImage& x, con
       const Byte* const right = upper + t.columns[c].second * x.pixel_stride;
       Byte* const pixel = to + r * row_stride + c * y.pixel_stride;
       const F32 across(t.columns[c].weight);
-      cover(t.depth * size_of(S), block * size_of(S), [&](Index at) NNKERN_LAMBDA {
+      cover(t.depth * size_of(S), short_block * size_of(S), [&](Index at) NNKERN_LAMBDA {
         const auto blend = [&](Index offset, int i) NNKERN_LAMBDA {
           const F32 a = no_contract(read(left + offset, i));
           return multiply_add(read(right + offset, i) - a, across, a);
         };
-        const Block top = make_block([&](int i) NNKERN_LAMBDA { return blend(at, i); });
-        const Block rise = make_block([&](int i) NNKERN_LAMBDA { return blend(at + down, i) - top[i]; });
+        const ShortBlock top = make_short_block([&](int i) NNKERN_LAMBDA { return blend(at, i); });
+        const ShortBlock rise =
+            make_short_block([&](int i) NNKERN_LAMBDA { return blend(at + down, i) - top[i]; });
         repair.see(rise);
         Byte* target = pixel + at;
         for (Index k = 0; k < count; ++k, target += row_stride) {
-          write(target, make_block([&](int i) NNKERN_LAMBDA {
+          write(target, make_short_block([&](int i) NNKERN_LAMBDA {
                   return multiply_add(rise[i], F32(rows[k].weight), top[i]);
                 }));
         }
@@ -202,18 +204,21 @@ NNKERN_KERNEL void blend_pixels(const ResizeTile& tile, const ConstImage& x, con
   repair.settle(tile, x, from, y, to);
 }
 
+/// Resizes in the two passes, for any type and strides: bilinearly if it `Blends`, and else to the nearest
+/// input.
 template <Storage S, bool Blends>
 class Resizer {
  public:
   NNKERN_KERNEL static void run(const ResizeTile& t, const ConstImage& x, const Byte* from, const Image& y,
                                 Byte* to) {
+    constexpr int n = short_block_vectors;
     Resizer inputs(t, x, from);
     const Writer<S> write(t.output);
     const Index length = t.column_count * t.depth;
-    const bool direct =
-        length >= block && y.pixel_stride == t.depth * y.size && (t.depth == 1 || y.channel_stride == y.size);
+    const bool direct = length >= short_block && y.pixel_stride == t.depth * y.size &&
+                        (t.depth == 1 || y.channel_stride == y.size);
     const Index row_stride = y.row_stride;
-    // Modest steps need no clamp, since narrowing saturates.
+    // Up to this ratio of scales, results stay in the range of `round_to_int`, and narrowing saturates them.
     const bool modest = inputs.ratio_ <= 32;
     const I16 zero = splat<I16>(t.output.zero);
     const I32 wide_zero = splat<I32>(t.output.zero - t.output.flip);
@@ -237,24 +242,28 @@ class Resizer {
       if (two && rows->second != held[1]) inputs.stretch(held[1] = rows->second, lower);
       const float* const other = two ? lower : upper;
       Byte* const first = direct ? to : t.raw;
-      cover(std::max(length, block), block, [&](Index at) NNKERN_LAMBDA {
-        const Block a = make_block([&](int i) NNKERN_LAMBDA { return load<F32>(upper + at + i * lanes); });
-        const Block rise =
-            make_block([&](int i) NNKERN_LAMBDA { return load<F32>(other + at + i * lanes) - a[i]; });
+      cover(std::max(length, short_block), short_block, [&](Index at) NNKERN_LAMBDA {
+        const ShortBlock a =
+            make_short_block([&](int i) NNKERN_LAMBDA { return load<F32>(upper + at + i * lanes); });
+        const ShortBlock rise =
+            make_short_block([&](int i) NNKERN_LAMBDA { return load<F32>(other + at + i * lanes) - a[i]; });
         if constexpr (watched) repair.see(rise);
         Byte* target = first + at * size_of(S);
         for (Index k = 0; k < count; ++k, target += row_stride) {
           const F32 weight(rows[k].weight);
-          const Block v = make_block(
+          const ShortBlock v = make_short_block(
               [&](int i) NNKERN_LAMBDA { return Blends ? times_plus<S>(rise[i], weight, a[i]) : a[i]; });
           const auto steps = [&](int i) NNKERN_LAMBDA { return round_to_int(v[i]); };
           if (!in_steps(S) || !modest) {
             write(target, v);
           } else if (S == Storage::Quant8) {
-            store(target, narrow_to_u8(steps(0), steps(1), steps(2), steps(3), zero) ^ flip);
+            store_block_bytes<n>(target,
+                                 narrow_to_u8(steps(0), steps(1), steps(n - 2), steps(n - 1), zero) ^ flip);
           } else {
-            store(target, narrow_to_i16(steps(0) + wide_zero, steps(1) + wide_zero));
-            store(target + vector_bytes, narrow_to_i16(steps(2) + wide_zero, steps(3) + wide_zero));
+            unroll<n / 2>([&](int i) NNKERN_LAMBDA {
+              store(target + i * vector_bytes,
+                    narrow_to_i16(steps(2 * i) + wide_zero, steps(2 * i + 1) + wide_zero));
+            });
           }
         }
       });
@@ -269,6 +278,7 @@ class Resizer {
   Resizer(const ResizeTile& t, const ConstImage& x, const Byte* from)
       : t_(t), x_(x), from_(from), ratio_(factor(std::min(t.input.scale / t.output.scale, 0x1p100))) {}
 
+  /// Resizes one input row to the tile's width, as floats in the output's steps.
   NNKERN_KERNEL void stretch(Index row, float* to) {
     const Index depth = t_.depth;
     const Index count = t_.column_count;
@@ -289,8 +299,8 @@ class Resizer {
           store(to + at, blend(read(a + at * size_of(S)), read(b + at * size_of(S)), weight));
         };
         Index done = 0;
-        for (; done + block <= depth; done += block)
-          unroll<block_vectors>([&](int i) NNKERN_LAMBDA { step(done + i * lanes); });
+        for (; done + short_block <= depth; done += short_block)
+          unroll<short_block_vectors>([&](int i) NNKERN_LAMBDA { step(done + i * lanes); });
         for (; done < depth; done += lanes) step(std::min(done, depth - lanes));
       }
       return;
@@ -326,18 +336,18 @@ class Resizer {
     return t_.decoded + (row - decoded_.begin) * pixels * t_.depth;
   }
 
-  /// Takes the rows that follow as well, unless most are skipped.
+  /// Fills `t_.decoded` from `row` on. It takes the rows that follow as well, unless most are skipped.
   [[gnu::noinline]] void decode(Index row, Index pixels) {
     const Index length = pixels * t_.depth;
     const Index end = t_.rows[t_.row_count - 1].second + 1;
     const bool skips = end - t_.rows[0].first > (Blends ? 2 : 1) * t_.row_count + 1;
     decoded_ = {row, std::min(end, row + (skips ? 1 : std::max<Index>(ResizeTile::capacity / length, 1)))};
-    Rows rows{reinterpret_cast<Byte*>(t_.decoded),
-              length * 4,
-              from_ + row * x_.row_stride + t_.columns[0].first * x_.pixel_stride,
-              x_.row_stride,
-              decoded_.count(),
-              length};
+    Rows rows{.to = reinterpret_cast<Byte*>(t_.decoded),
+              .to_stride = length * 4,
+              .from = from_ + row * x_.row_stride + t_.columns[0].first * x_.pixel_stride,
+              .from_stride = x_.row_stride,
+              .count = decoded_.count(),
+              .length = length};
     if (x_.pixel_stride != t_.depth * x_.size || (t_.depth > 1 && x_.channel_stride != x_.size)) {
       LoopNest<2> nest;
       nest.wrap(t_.depth, {x_.size, x_.channel_stride});

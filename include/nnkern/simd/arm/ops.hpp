@@ -97,9 +97,10 @@ NNKERN_INLINE U8 narrow_to_u8(I32 a, I32 b, I32 c, I32 d, I16 offset) {
 NNKERN_INLINE U8 round_any_to_u8(F32 a, F32 b, F32 c, F32 d, I16 offset) {
   return narrow_to_u8(round_to_int(a), round_to_int(b), round_to_int(c), round_to_int(d), offset);
 }
-NNKERN_INLINE bool store_as_i16(Byte* to, F32 a, F32 b, F32 c, F32 d) {
-  store(to, narrow_to_i16(round_to_int(a), round_to_int(b)));
-  store(to + vector_bytes, narrow_to_i16(round_to_int(c), round_to_int(d)));
+template <int N>
+NNKERN_INLINE bool store_as_i16(Byte* to, const F32 (&x)[N]) {
+  store(to, narrow_to_i16(round_to_int(x[0]), round_to_int(x[1])));
+  if constexpr (N == 4) store(to + vector_bytes, narrow_to_i16(round_to_int(x[2]), round_to_int(x[3])));
   return true;
 }
 

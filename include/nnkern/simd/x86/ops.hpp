@@ -193,10 +193,12 @@ NNKERN_INLINE U8 round_any_to_u8(F32 a, F32 b, F32 c, F32 d, I16 offset) {
   return round_to_u8(number(a), number(b), number(c), number(d), offset);
 }
 
-NNKERN_INLINE bool store_as_i16(Byte* to, F32 a, F32 b, F32 c, F32 d) {
-  if (any_lowest_i16(round_to_int(a), round_to_int(b), round_to_int(c), round_to_int(d))) return false;
-  store(to, narrow_to_i16(round_to_int(a), round_to_int(b)));
-  store(to + vector_bytes, narrow_to_i16(round_to_int(c), round_to_int(d)));
+template <int N>
+NNKERN_INLINE bool store_as_i16(Byte* to, const F32 (&x)[N]) {
+  if (any_lowest_i16(round_to_int(x[0]), round_to_int(x[1]), round_to_int(x[N - 2]), round_to_int(x[N - 1])))
+    return false;
+  store(to, narrow_to_i16(round_to_int(x[0]), round_to_int(x[1])));
+  if constexpr (N == 4) store(to + vector_bytes, narrow_to_i16(round_to_int(x[2]), round_to_int(x[3])));
   return true;
 }
 
@@ -239,13 +241,13 @@ class FirstBytes {
       : mask_(count <= 0 ? 0 : ~std::uint64_t{0} >> (64 - std::min<Index>(count, 64))) {}
 
   template <class V>
-  NNKERN_INLINE V load(const void* from) const {
+  NNKERN_INLINE V load(const void* from, V value = V{}) const {
     if constexpr (sizeof(V) == 64) {
-      return cast<V>(_mm512_maskz_loadu_epi8(mask_, from));
+      return cast<V>(_mm512_mask_loadu_epi8(raw(value), mask_, from));
     } else if constexpr (sizeof(V) == 32) {
-      return cast<V>(_mm256_maskz_loadu_epi8(static_cast<__mmask32>(mask_), from));
+      return cast<V>(_mm256_mask_loadu_epi8(raw(value), static_cast<__mmask32>(mask_), from));
     } else {
-      return cast<V>(_mm_maskz_loadu_epi8(static_cast<__mmask16>(mask_), from));
+      return cast<V>(_mm_mask_loadu_epi8(raw(value), static_cast<__mmask16>(mask_), from));
     }
   }
   template <class V>

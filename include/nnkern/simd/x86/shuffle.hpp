@@ -33,6 +33,9 @@ NNKERN_INLINE I32 widened_half(U16 x, int half) {
 #endif
 
 #if NNKERN_VECTOR_BYTES == 64
+NNKERN_INLINE ByteVector<32> pick_bytes(ByteVector<32> values, ByteVector<32> index) {
+  return cast<ByteVector<32>>(_mm256_shuffle_epi8(raw(values), raw(index)));
+}
 NNKERN_INLINE U8 concatenated(ByteVector<32> low, ByteVector<32> high) {
   return cast<U8>(_mm512_inserti64x4(_mm512_castsi256_si512(raw(low)), raw(high), 1));
 }
