@@ -110,7 +110,7 @@ NNKERN_TYPED_TEST(ValueTypes, "element-wise operators at every length", "[activa
     trial.check(subject::arithmetic(Arithmetic::Sub), {a, b});
     trial.check(subject::compare({Predicate::Less}), {a, b});
   };
-  for (Index length = 0; length <= 66; ++length) check_length(length);
+  for (Index length = 0; length <= 130; ++length) check_length(length);
   for (const Index length : long_edges) check_length(length);
 }
 
@@ -215,7 +215,7 @@ NNKERN_TYPED_TEST(ValueTypes, "compare", "[compare]") {
 
 NNKERN_TYPED_TEST(ValueTypes, "prelu", "[prelu]") {
   for (int i = 0; i < 20; ++i) check_broadcast(trial, subject::prelu());
-  for (const Index channels : {1, 3, 8, 17, 40}) {
+  for (const Index channels : {1, 3, 8, 17, 40, 70}) {
     trial.check(subject::prelu(),
                 {trial.values({2, channels, 5, 7}), trial.values({channels, 1, 1}, {-1, 1})});
     trial.check(subject::prelu(), {trial.values({2, 5, 7, channels}), trial.values({channels}, {-1, 1})});

@@ -76,6 +76,10 @@ void for_each_axis(Trial& trial, void (*check)(Trial&, const Shape&, int)) {
     check(trial, {trial.between(1, 9), length}, -1);
     check(trial, {trial.between(1, 2), trial.between(1, 9), length}, 1);
   }
+  for (const Index length : {96, 97, 128, 131}) {  // a block of the widest vectors, and each kind of tail
+    check(trial, {trial.between(2, 9), length}, 1);
+    check(trial, {trial.between(2, 9), length}, 0);
+  }
   for (const Index length : long_edges) check(trial, {2, length}, 1);
   for (const Shape& shape : {Shape{1030, 3}, {3, 1030}, {260, 17}, {3, 0}, {0, 3}}) check(trial, shape, 0);
   for (int i = 0; i < 25; ++i) {
@@ -173,7 +177,7 @@ NNKERN_TYPED_TEST(ValueTypes, "softmax and log_softmax", "[softmax]") {
 }
 
 NNKERN_TYPED_TEST(FloatTypes, "softmax of NaN and infinities", "[softmax]") {
-  for (const Index length : {1, 3, 8, 21}) {
+  for (const Index length : {1, 3, 8, 21, 70}) {
     Sample x = trial.values({6, length});
     x.store(length + trial.between(0, length - 1), not_a_number);
     x.store(2 * length + trial.between(0, length - 1), infinity);

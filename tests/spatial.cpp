@@ -64,13 +64,13 @@ NNKERN_IMAGE_TEST(ValueTypes, "pool2d of windows that share columns, and of plan
                   "[pool2d]") {
   for (const PoolFunction function : pool_functions) {
     for (const Index stride : {1, 2}) {
-      for (const Index channels : {4, 8, 15, 16, 31, 32, 37}) {
+      for (const Index channels : {4, 8, 15, 16, 31, 32, 37, 70}) {
         trial.check(
             subject::pool2d(
                 {.function = function, .window = 3, .stride = stride, .padding = 1, .clamp = trial.clamp()}),
             {trial.image({1, channels, 4, trial.between(4, 9) * stride + 1})});
       }
-      for (const Index width : {6, 8, 12, 16, 24, 28, 31, 32, 33, 62, 64, 66}) {
+      for (const Index width : {6, 8, 12, 15, 16, 24, 28, 31, 32, 33, 62, 64, 66, 130}) {
         const Pool2dParams params{function, trial.between(2, 3), stride, trial.between(0, 1)};
         trial.check(subject::pool2d(params), {trial.image({2, trial.between(2, 9), 6, width})});
         trial.check(subject::pool2d({function, 2, stride}), {trial.image({1, 3, 5, width})});
@@ -193,13 +193,13 @@ NNKERN_TYPED_TEST(ValueTypes, "reduce", "[reduce]") {
       check({trial.between(1, 9), edge}, {-1});
       check({trial.between(1, 9), edge}, {0});
     }
-    for (const Index lines : {4, 8, 9, 16, 17, 32, 33, 47}) {  // that are reduced together
+    for (const Index lines : {4, 8, 9, 16, 17, 32, 33, 47, 64, 75, 100}) {  // that are reduced together
       for (const Index length : {trial.edge(33), trial.edge(65), trial.pick<Index>({129, 257, 513, 1025})}) {
         check({2, lines, length}, {2});
         check({2, length, lines}, {1});
       }
     }
-    for (const Index edge : {255, 257, 513, 2049}) {
+    for (const Index edge : {255, 257, 513, 2049, 4099}) {
       check({2, edge}, {1});
       check({edge, 3}, {0});
       check({3, edge}, {0});
@@ -216,8 +216,10 @@ NNKERN_TYPED_TEST(ValueTypes, "reduce", "[reduce]") {
     for (const Index length : {9, 12, 67}) check({length, trial.between(1060, 1130)}, {0});  // in bands
     check({2, 19, 1024}, {1});
     check({0, 3}, {1});
-    trial.check(subject::reduce({function, {1}}), {trial.values({5, 11}, {-4, -1})});
-    trial.check(subject::reduce({function, {1}}), {trial.values({5, 11}, {1, 4})});
+    for (const Shape& shape : {Shape{5, 11}, {9, 11}, {9, 21}}) {  // idle lanes must win no extreme
+      trial.check(subject::reduce({function, {1}}), {trial.values(shape, {-4, -1})});
+      trial.check(subject::reduce({function, {1}}), {trial.values(shape, {1, 4})});
+    }
   }
 }
 
@@ -243,8 +245,8 @@ NNKERN_TYPED_TEST(ValueTypes, "arg_max finds the first of the largest", "[arg_ma
     const int axis = trial.axis(shape);
     check_arg_max(trial, with_ties(shape), axis);
   }
-  for (const Index length : {8, 16, 21, 255, 256, 257}) {  // a byte ranks up to 256 positions
-    const Index lines = trial.between(16, 70);
+  for (const Index length : {8, 11, 16, 21, 33, 255, 256, 257}) {  // a byte ranks up to 256 positions
+    const Index lines = trial.between(8, 140);
     Sample x = with_ties({lines, length});
     x.store(length - 1, is_float(trial.type()) ? 2 : detail::highest_stored(trial.type()));
     check_arg_max(trial, x, 1);
@@ -261,8 +263,8 @@ NNKERN_TYPED_TEST(ValueTypes, "arg_max finds the first of the largest", "[arg_ma
 }
 
 NNKERN_TYPED_TEST(FloatTypes, "reduce and arg_max of NaN, infinities and zeros", "[reduce][arg_max]") {
-  for (const Index length : {1, 3, 8, 37}) {
-    Sample x = trial.values({trial.pick<Index>({8, 35}), length}, uneven);
+  for (const Index length : {1, 3, 8, 13, 37, 70}) {
+    Sample x = trial.values({trial.pick<Index>({8, 35, 67}), length}, uneven);
     const auto scatter = [&](Index row, double value) {
       x.store(row * length + trial.between(0, length - 1), value);
     };

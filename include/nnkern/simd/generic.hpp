@@ -281,6 +281,16 @@ class FirstBytes {
 };
 #endif
 
+/// Tells that `Bytes` are about to be stored at `to`, as part of a long run. With AVX-512 it asks for the
+/// cache lines that follow, which is no access and cannot fault. On Sapphire Rapids, 64-byte stores to the
+/// outer caches are otherwise up to a quarter slower than 32-byte ones, and with it up to a quarter faster.
+template <Index Bytes>
+NNKERN_INLINE void prefetch_output([[maybe_unused]] const Byte* to) {
+  if constexpr (NNKERN_AVX512 != 0) {
+    unroll<(Bytes + 63) / 64>([&](int line) NNKERN_LAMBDA { __builtin_prefetch(to + 512 + 64 * line); });
+  }
+}
+
 /// Whether kernels should use `FirstBytes` for what is shorter than a vector. With AVX-512 it costs no more
 /// than a plain load or store, and the portable back end of that width follows it so as to test those paths.
 inline constexpr bool masks_tails = vector_bytes == 64;

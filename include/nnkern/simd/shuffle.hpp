@@ -283,15 +283,15 @@ NNKERN_INLINE double sum_of_lanes(V x) {
 
 /// Combines the lanes of each of `Count` vectors, until one vector holds what is left of them all. Up to four
 /// vectors, every lane128 is worked on by itself; beyond, neighbouring lane128s are combined.
-template <Index Count, class F>
-NNKERN_INLINE U8 combine_vectors(const F32* v, const F& f) {
+template <Index Count, class V, class F>
+NNKERN_INLINE U8 combine_vectors(const V* v, const F& f) {
   if constexpr (Count == 1) {
     return as_bytes(v[0]);
   } else {
     const U8 a = combine_vectors<Count / 2>(v, f);
     const U8 b = combine_vectors<Count / 2>(v + Count / 2, f);
     const auto join = [&](U8 x, U8 y)
-                          NNKERN_LAMBDA { return as_bytes(f(from_bytes<F32>(x), from_bytes<F32>(y))); };
+                          NNKERN_LAMBDA { return as_bytes(f(from_bytes<V>(x), from_bytes<V>(y))); };
     if constexpr (Count <= 4) {
       return join(zip<2 * Count, 0>(a, b), zip<2 * Count, 1>(a, b));
     } else {
@@ -300,10 +300,10 @@ NNKERN_INLINE U8 combine_vectors(const F32* v, const F& f) {
   }
 }
 
-/// Lane i of the result combines all lanes of `v[i]` with `f`.
-template <class F>
-NNKERN_INLINE F32 across_each(const F32 (&v)[lanes], const F& f) {
-  return from_bytes<F32>(combine_vectors<lanes>(v, f));
+/// Lane i of the result combines all lanes of `v[i]` with `f`. A lane has 32 bits, whatever they hold.
+template <class V, class F>
+NNKERN_INLINE V across_each(const V (&v)[lanes], const F& f) {
+  return from_bytes<V>(combine_vectors<lanes>(v, f));
 }
 
 /// A mask of the last `count` bytes, from none to all.

@@ -61,6 +61,7 @@ NNKERN_KERNEL void move_runs(Byte* to, const Byte* from, const MoveBox& box) {
     if (n < move_bytes || bytes <= 2 * n) return cover_rows<n, false>(to, from, box, bytes, step);
     cover_rows<2 * n, true>(to, from, box, bytes,
                             [&](Byte* target, const Byte* source, Index at) NNKERN_LAMBDA {
+                              prefetch_output<2 * n>(target + at);
                               step(target, source, at);
                               step(target, source, at + n);
                             });
@@ -85,6 +86,7 @@ NNKERN_KERNEL void move_interleaved(Byte* to, const Byte* from, const MoveBox& b
     const Index last = bytes - Unit;
     for_each_row(to, from, box, [&](Byte* target, const Byte* source) NNKERN_LAMBDA {
       const auto step = [&](Index at) NNKERN_LAMBDA {
+        if constexpr (!to_planes && Unit == interleave_bytes<K>) prefetch_output<K * Unit>(target + at * K);
         interleave<Size, K, to_planes, Unit, samples ? 0 : -1>(
             target + at * (to_planes ? 1 : K), source + at * (to_planes ? K : 1), plane_stride);
       };

@@ -27,7 +27,7 @@ inline std::int32_t less_zero_point(std::int32_t offset, std::int32_t gain, cons
 template <int Inputs, class F>
 NNKERN_INLINE void map_fixed_point(const MapRun& run, const StorageParams& y, const F& f) {
   const Writer<Storage::Quant8> write(y);
-  for_each_block<Inputs>(run, block, [&](Byte* to, const Byte* const* from) NNKERN_LAMBDA {
+  for_each_block<Inputs, 1>(run, [&](Byte* to, const Byte* const* from) NNKERN_LAMBDA {
     const auto steps = [&](int i) NNKERN_LAMBDA { return cast<I32>(f(i, from)) >> fraction_bits; };
     write(to, steps(0), steps(1), steps(2), steps(3));
   });

@@ -24,9 +24,10 @@ struct MapRun {
 template <class Constants>
 using MapKernel = void (*)(const MapRun&, const Constants&);
 
-/// Calls `f(address of the output's block, and of each input's)`.
-template <int Inputs, class F>
-NNKERN_INLINE void for_each_block(const MapRun& run, Index to_step, const F& f) {
+/// Calls `f(address of the output's block, and of each input's)`. An output has `Size` bytes.
+template <int Inputs, Index Size, class F>
+NNKERN_INLINE void for_each_block(const MapRun& run, const F& f) {
+  constexpr Index to_step = block * Size;
   Index step[Inputs];
   unroll<Inputs>([&](int k) NNKERN_LAMBDA { step[k] = run.step[k]; });
   for (Index row = 0; row < run.rows; ++row) {
@@ -34,6 +35,7 @@ NNKERN_INLINE void for_each_block(const MapRun& run, Index to_step, const F& f) 
     unroll<Inputs>([&](int k) NNKERN_LAMBDA { from[k] = run.from[k] + row * run.stride[k]; });
     Byte* to = run.to + row * run.to_stride;
     for (Byte* const end = to + run.blocks * to_step; to != end; to += to_step) {
+      prefetch_output<to_step>(to);
       f(to, from);
       unroll<Inputs>([&](int k) NNKERN_LAMBDA { from[k] += step[k]; });
     }
@@ -43,7 +45,7 @@ NNKERN_INLINE void for_each_block(const MapRun& run, Index to_step, const F& f) 
 /// Stores `f(vector number, address of each input's block...)` through `write`.
 template <int Inputs, class W, class F>
 NNKERN_INLINE void map_blocks(const MapRun& run, const W& write, const F& f) {
-  for_each_block<Inputs>(run, block * W::size, [&](Byte* to, const Byte* const* from) NNKERN_LAMBDA {
+  for_each_block<Inputs, W::size>(run, [&](Byte* to, const Byte* const* from) NNKERN_LAMBDA {
     write(to, make_block([&](int i) NNKERN_LAMBDA { return f(i, from); }));
   });
 }
@@ -51,8 +53,8 @@ NNKERN_INLINE void map_blocks(const MapRun& run, const W& write, const F& f) {
 /// Stores `f(block of bytes)`, for one input.
 template <class F>
 NNKERN_INLINE void map_bytes(const MapRun& run, const F& f) {
-  for_each_block<1>(
-      run, block, [&](Byte* to, const Byte* const* from) NNKERN_LAMBDA { store(to, f(load<U8>(from[0]))); });
+  for_each_block<1, 1>(
+      run, [&](Byte* to, const Byte* const* from) NNKERN_LAMBDA { store(to, f(load<U8>(from[0]))); });
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -48,7 +48,8 @@ class BestPositions {
   static constexpr Index size = size_of(S);
   static constexpr Reduction reduction = Reduction::Max;
 
-  NNKERN_INLINE BestPositions(const StorageParams& format, const float* best) : read_(format), best_(best) {}
+  NNKERN_INLINE BestPositions(const StorageParams& format, const float* best)
+      : neutral(neutral_value<S, reduction>(format)), read_(format), best_(best) {}
 
   NNKERN_INLINE I32 read(const Byte* from, Index position, Index slot) const {
     const F32 x = read_(from);
@@ -65,6 +66,8 @@ class BestPositions {
   NNKERN_INLINE static F32 floats(I32 x, int /*part*/) { return to_float(x); }
   NNKERN_INLINE static F32 row_floats(I32 x) { return to_float(x); }
   NNKERN_INLINE static F32 finish(F32 x, Index /*count*/) { return x; }
+
+  Unsigned<size> neutral;
 
  private:
   Reader<S> read_;

@@ -189,11 +189,13 @@ class Line : public LineCursor {
     }
     if (p.tail == 0) return;
     from -= (block - p.tail) * size_of(S);
-    unroll<block_vectors>([&](int i) NNKERN_LAMBDA {
+    const auto last = [&](int i) NNKERN_LAMBDA {
       const I32 fresh = lane_numbers() >= static_cast<std::int32_t>(block - p.tail - i * lanes);
       f(i, read_(from, i), p.count - block,
         [&](F32 value, F32 neutral) NNKERN_LAMBDA { return select(fresh, value, neutral); });
-    });
+    };
+    if (!has_short_tail(p)) unroll<2>(last);
+    unroll<2>([&](int i) NNKERN_LAMBDA { last(i + 2); });
   }
 
   /// Combines each line's values with `f`, which is like `maximum`.
@@ -242,7 +244,14 @@ class Line : public LineCursor {
           at = p.count - block;
           from = tail;
           to -= (block - p.tail) * size_of(S);
+          if (has_short_tail(p)) {
+            write(to + block / 2 * size_of(S), make_block<2>([&](int i) NNKERN_LAMBDA {
+                    return f(i + 2, read_(tail, i + 2), p.first + at);
+                  }));
+            break;
+          }
         }
+        prefetch_output<block * size_of(S)>(to);
         write(to, make_block([&](int i) NNKERN_LAMBDA { return f(i, read_(from, i), p.first + at); }));
       }
       if (!direct) unstage(y + p.y_offset, p.count);
@@ -261,6 +270,12 @@ class Line : public LineCursor {
   }
 
  private:
+  /// Whether the elements left over lie in the last two vectors of a block, and those are worth a path of
+  /// their own.
+  NNKERN_INLINE static bool has_short_tail(const Piece& p) {
+    return short_block < block && p.tail <= short_block;
+  }
+
   Reader<S> read_;
 };
 

@@ -1,95 +1,11 @@
 // Reduces a block of lines at once, straight from memory, where either the lines themselves (rows) or the
 // values that lie side by side (columns) are contiguous.
-//
-// A reducer has a `Vector` of `unit` values, `read(from, position, slot)`, `combine` for two or three, and
-// `floats` to widen one. The slot is the number of a row, or of a vector of columns.
 #pragma once
 
 #include "nnkern/kernels/reduce/line.hpp"
+#include "nnkern/kernels/reduce/reducers.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
-
-enum class Reduction : std::uint8_t { Sum, Squares, Max, Min };
-
-constexpr bool is_sum(Reduction r) { return r == Reduction::Sum || r == Reduction::Squares; }
-
-/// Reduces any stored type as floats.
-template <Storage S, Reduction R>
-class FloatReducer {
- public:
-  using Vector = F32;
-  static constexpr Index unit = lanes;
-  static constexpr Index size = size_of(S);
-  static constexpr Reduction reduction = R;
-
-  NNKERN_INLINE explicit FloatReducer(const StorageParams& format = {}) : read_(format) {}
-
-  NNKERN_INLINE F32 read(const Byte* from, Index /*position*/, Index /*slot*/) const {
-    const F32 x = read_(from);
-    return R == Reduction::Squares ? x * x : x;
-  }
-
-  /// NaN wins. Steps have none, which saves the test.
-  template <class... Rest>
-  NNKERN_INLINE static F32 combine(F32 a, Rest... rest) {
-    if constexpr (is_sum(R)) {
-      return a + (... + rest);
-    } else if constexpr (in_steps(S)) {
-      return ((a = R == Reduction::Max ? at_least(a, rest) : at_most(a, rest)), ...);
-    } else {
-      return R == Reduction::Max ? maximum(a, rest...) : minimum(a, rest...);
-    }
-  }
-
-  NNKERN_INLINE static F32 masked(F32 x, U8 mask) { return from_bits(to_bits(x) & cast<I32>(mask)); }
-  NNKERN_INLINE static F32 floats(F32 x, int /*part*/) { return x; }
-  NNKERN_INLINE static F32 row_floats(F32 x) { return x; }
-  NNKERN_INLINE static F32 finish(F32 x, Index /*count*/) { return x; }
-
- private:
-  Reader<S> read_;
-};
-
-/// Reduces stored integers in 16 bits, made unsigned, which takes half as many vectors as floats do.
-template <Storage S, Reduction R>
-class ShortReducer {
- public:
-  using Vector = U16;
-  static constexpr Index unit = 2 * lanes;
-  static constexpr Index size = size_of(S);
-  static constexpr Reduction reduction = R;
-
-  NNKERN_INLINE explicit ShortReducer(const StorageParams& format)
-      : flip_(splat<U16>(format.flip)), zero_(format.zero) {}
-
-  NNKERN_INLINE U16 read(const Byte* from, Index /*position*/, Index /*slot*/) const {
-    return (S == Storage::Quant8 ? cast<U16>(load_u8_as_i16(from)) : load<U16>(from)) ^ flip_;
-  }
-
-  template <class V, class... Rest>
-  NNKERN_INLINE static V combine(V a, Rest... rest) {
-    return ((a = is_sum(R) ? a + rest : R == Reduction::Max ? larger(a, rest) : smaller(a, rest)), ...);
-  }
-
-  NNKERN_INLINE static U16 masked(U16 x, U8 mask) { return x & cast<U16>(mask); }
-  NNKERN_INLINE static F32 floats(U16 x, int part) { return to_float(widened_half(x, part)); }
-  NNKERN_INLINE static F32 row_floats(U16 x) {
-    if constexpr (is_sum(R)) return to_float(dot_pairs(cast<I16>(x), splat<I16>(1)));
-    return to_float(cast<I32>(combine(x, cast<U16>(cast<U32>(x) << 16))) >> 16 & 0xFFFF);
-  }
-  NNKERN_INLINE F32 finish(F32 x, Index count) const {
-    return x - F32(static_cast<float>((is_sum(R) ? count : 1) * zero_));
-  }
-
- private:
-  U16 flip_;
-  std::int32_t zero_;
-};
-
-template <Storage S, Reduction R>
-using Reducer = std::conditional_t<(S == Storage::Quant8 && R != Reduction::Squares) ||
-                                       (S == Storage::Quant16 && !is_sum(R)),
-                                   ShortReducer<S, R>, FloatReducer<S, R>>;
 
 enum class Grouping : std::uint8_t { Neither, Rows, Columns };
 
@@ -218,11 +134,11 @@ class LineGroup {
   /// Whether the group's columns fit into half a block, and are loaded under a mask.
   NNKERN_INLINE bool is_narrow() const { return masks_tails && width_ <= block / 2; }
 
-  /// As `reducer.read`, for values of which only `part` may be loaded. The others are `filler`.
+  /// As `reducer.read`, for values of which only `part` may be loaded. The others are neutral.
   template <class R>
-  NNKERN_INLINE static auto read_part(const R& reducer, const Byte* from, FirstBytes part,
-                                      Unsigned<R::size> filler, Index position, Index slot) {
-    const auto values = part.load(from, Vector<Unsigned<R::size>, R::unit * R::size>{} + filler);
+  NNKERN_INLINE static auto read_part(const R& reducer, const Byte* from, FirstBytes part, Index position,
+                                      Index slot) {
+    const auto values = part.load(from, Vector<Unsigned<R::size>, R::unit * R::size>{} + reducer.neutral);
     return reducer.read(reinterpret_cast<const Byte*>(&values), position, slot);
   }
 
@@ -235,7 +151,7 @@ class LineGroup {
         const FirstBytes parts[] = {FirstBytes(width_ * R::size), FirstBytes((width_ - R::unit) * R::size)};
         return combine_columns<R, count / 2>(
             begin, end, [&](const Byte* from, Index at, int i) NNKERN_LAMBDA {
-              return read_part(reducer, from + i * R::unit * R::size, parts[i], 0, at, i);
+              return read_part(reducer, from + i * R::unit * R::size, parts[i], at, i);
             });
       }
     }
@@ -279,42 +195,50 @@ class LineGroup {
 
   template <class R>
   NNKERN_INLINE Block rows(const R& reducer, Index begin, Index end) const {
-    using Floats = std::conditional_t<std::is_same_v<typename R::Vector, F32>, R,
-                                      FloatReducer<Storage::Quant8, R::reduction>>;
     Block results = make_block(F32(0));
     for (Index first = 0; first < width_; first += lanes) {
-      F32 floats[lanes];
+      typename R::Vector v[lanes];
       unroll<lanes / row_streams>([&](int k) NNKERN_LAMBDA {
-        combine_rows(reducer, begin, end, first + k * row_streams, floats + k * row_streams);
+        combine_rows(reducer, begin, end, first + k * row_streams, v + k * row_streams);
       });
-      results.v[first / lanes] =
-          across_each(floats, [](F32 a, F32 b) NNKERN_LAMBDA { return Floats::combine(a, b); });
+      results.v[first / lanes] = across_rows<R>(v);
     }
     return results;
+  }
+
+  /// Lane i of the result combines all of `v[i]`.
+  template <class R, class V>
+  NNKERN_INLINE static F32 across_rows(const V (&v)[lanes]) {
+    const auto combine = [](V a, V b) NNKERN_LAMBDA { return R::combine(a, b); };
+    if constexpr (std::is_same_v<V, F32>) {
+      return across_each(v, combine);
+    } else if constexpr (std::is_same_v<V, U16> && !is_sum(R::reduction)) {
+      return R::row_floats(across_each(v, combine));  // an extreme cannot overflow, so it widens last
+    } else {
+      F32 floats[lanes];
+      unroll<lanes>([&](int i) NNKERN_LAMBDA { floats[i] = R::row_floats(v[i]); });
+      return across_rows<FloatReducer<Storage::Quant8, R::reduction>>(floats);
+    }
   }
 
   /// Leaves one vector for each of `row_streams` rows, from row `first` on. The last row stands in for those
   /// that the group lacks.
   template <class R>
-  NNKERN_INLINE void combine_rows(const R& reducer, Index begin, Index end, Index first, F32* floats) const {
+  NNKERN_INLINE void combine_rows(const R& reducer, Index begin, Index end, Index first,
+                                  typename R::Vector* v) const {
     constexpr Index lane_bytes = vector_bytes / R::unit;
     const Index stride = lines_.lines.stride[0];
     const Byte* from[row_streams];
-    typename R::Vector v[row_streams];
     from[0] = x_ + (lanes > row_streams ? std::min(first, width_ - 1) : first) * stride;
     unroll<row_streams - 1>(
         [&](int i) NNKERN_LAMBDA { from[i + 1] = from[i] + (first + i + 1 < width_ ? stride : 0); });
     if (masks_tails && end < R::unit) {
       if constexpr (masks_tails) {
-        // A sum drops the idle lanes. For an extreme they repeat the first value, which changes nothing.
         const FirstBytes part(end * R::size);
         const U8 used = ~last_bytes((R::unit - end) * lane_bytes);
         unroll<row_streams>([&](int i) NNKERN_LAMBDA {
-          if constexpr (is_sum(R::reduction)) {
-            v[i] = R::masked(read_part(reducer, from[i], part, 0, 0, first + i), used);
-          } else {
-            v[i] = read_part(reducer, from[i], part, load<Unsigned<R::size>>(from[i]), 0, first + i);
-          }
+          v[i] = read_part(reducer, from[i], part, 0, first + i);
+          if constexpr (is_sum(R::reduction)) v[i] = R::masked(v[i], used);
         });
       }
     } else {
@@ -331,7 +255,6 @@ class LineGroup {
         });
       }
     }
-    unroll<row_streams>([&](int i) NNKERN_LAMBDA { floats[i] = R::row_floats(v[i]); });
   }
 
   const Lines& lines_;

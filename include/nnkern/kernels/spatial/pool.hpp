@@ -175,7 +175,7 @@ bool can_halve_planes(const PoolJob& job) {
   };
   return halves(job.down, job.y.height) && halves(job.across, job.y.width) &&
          job.x.pixel_stride == job.x.size && job.y.pixel_stride == job.y.size &&
-         job.y.width >= Accumulator::unit / 2;
+         job.y.width >= Accumulator::unit / (masks_tails ? 4 : 2);
 }
 
 /// Finds the largest integers with the widest vectors that fit into a pixel. Null if the pixel is too small.
@@ -200,6 +200,10 @@ PoolKernel direct_pool_kernel(const PoolJob& job) {
   if constexpr (Op == Combine::Max && in_steps(S)) {
     return direct_max_kernel<S>(depth * size_of(S));
   } else {
+    if constexpr (masks_tails && !in_steps(S)) {
+      if (depth >= lanes / 2 && depth < lanes)
+        return pool_with<MaskedAccumulator<AccumulatorFor<S, Op, Pass::Only>>, false>;
+    }
     return depth >= (in_steps(S) ? short_block : lanes) ? pool_kernel<S, Op, Pass::Only>() : nullptr;
   }
 }
@@ -212,6 +216,9 @@ void choose_pool_kernels(BoundPool& pool) {
   if constexpr (Op != Combine::Squares) {
     using Accumulator = AccumulatorFor<S, Op, Pass::Only>;
     pool.way = halve_planes<Accumulator>;
+    if constexpr (masks_tails) {
+      if (job.y.width < Accumulator::unit / 2) pool.way = halve_planes<MaskedAccumulator<Accumulator, 2>>;
+    }
     if (can_halve_planes<Accumulator>(job)) return;
     pool.way = pool_in_one_pass;
     if constexpr (S != Storage::Quant16 || Op == Combine::Max) job.first = direct_pool_kernel<S, Op>(job);

@@ -16,7 +16,7 @@ struct PoolStencil {
     Index stride = 0;
   };
 
-  Rows rows = {};  ///< the outputs and their first inputs; a row is at least a unit long
+  Rows rows = {};  ///< the outputs and their first inputs; an unmasked row is at least a unit long
   Taps taps = {};
   Taps tap_rows = {};  ///< used by the only pass alone
   float scale = 1;     ///< multiplies the sums of the last or only pass
@@ -187,10 +187,14 @@ class ByteAccumulator {
 template <Storage S, Pass P, Index Bytes = std::min(vector_bytes, size_of(S) * short_block)>
 class IntegerAccumulator {
   static constexpr bool in_bytes = S == Storage::Quant8;
-  using V = Vector<std::conditional_t<in_bytes, std::uint8_t, std::int16_t>, Bytes>;
+  using T = std::conditional_t<in_bytes, std::uint8_t, std::int16_t>;
+  using V = Vector<T, Bytes>;
+  /// The inputs for `Bytes` of outputs, and the width of the vectors that hold them.
+  static constexpr Index read_bytes = P == Pass::LastOfPairs ? 2 * Bytes : Bytes;
+  static constexpr Index width = std::min(read_bytes, vector_bytes);
 
  public:
-  using Value = std::array<V, P == Pass::LastOfPairs ? 2 : 1>;
+  using Value = std::array<Vector<T, width>, read_bytes / width>;
   static constexpr Index to_size = size_of(S);
   static constexpr Index from_size = to_size * (P == Pass::LastOfPairs ? 2 : 1);
   static constexpr Index unit = Bytes / to_size;
@@ -205,7 +209,8 @@ class IntegerAccumulator {
 
   NNKERN_INLINE Value read(const Byte* from) const {
     if constexpr (P == Pass::LastOfPairs) {
-      return {load<V>(from), load<V>(from + Bytes)};
+      return tabulate<read_bytes / width>(
+          [&](Index i) NNKERN_LAMBDA { return load<Vector<T, width>>(from + i * width); });
     } else {
       return {in_bytes && reads_input(P) ? load<V>(from) ^ flip_ : load<V>(from)};
     }
@@ -219,8 +224,14 @@ class IntegerAccumulator {
   }
 
   NNKERN_INLINE void write(Byte* to, const Value& value, Index /*at*/) const {
-    V best = value[0];
-    if constexpr (P == Pass::LastOfPairs) best = evens<to_size>(best, value[1]);
+    V best;
+    if constexpr (P != Pass::LastOfPairs) {
+      best = value[0];
+    } else if constexpr (width == Bytes) {
+      best = evens<to_size>(value[0], value[1]);
+    } else {
+      best = __builtin_convertvector(cast<Vector<Unsigned<2 * to_size>, width>>(value[0]), V);
+    }
     store(to, P == Pass::First ? best : smaller(larger(best, lower_), upper_) ^ flip_);
   }
 
@@ -232,6 +243,37 @@ class IntegerAccumulator {
   V flip_;
   V lower_;
   V upper_;
+};
+
+/// An accumulator of the only pass, for rows that are shorter than its unit. It loads and stores under a
+/// mask. Each output has `Inputs` neighbouring inputs of its own.
+template <class Accumulator, Index Inputs = 1>
+class MaskedAccumulator : public Accumulator {
+  using Stored = ByteVector<Accumulator::unit * Accumulator::to_size>;
+
+ public:
+  using Value = typename Accumulator::Value;
+
+  NNKERN_INLINE MaskedAccumulator(const PoolStencil& stencil, const StorageParams& input,
+                                  const StorageParams& output)
+      : Accumulator(stencil, input, output),
+        inputs_(Inputs * stencil.rows.length * Accumulator::to_size),
+        outputs_(stencil.rows.length * Accumulator::to_size) {}
+
+  NNKERN_INLINE Value read(const Byte* from) const {
+    const auto stored = inputs_.load<Stored>(from);
+    return Accumulator::read(reinterpret_cast<const Byte*>(&stored));
+  }
+
+  NNKERN_INLINE void write(Byte* to, const Value& value, Index at) const {
+    Stored stored;
+    Accumulator::write(reinterpret_cast<Byte*>(&stored), value, at);
+    outputs_.store(to, stored);
+  }
+
+ private:
+  FirstBytes inputs_;
+  FirstBytes outputs_;
 };
 
 template <Storage S, Combine Op, Pass P>

@@ -23,6 +23,17 @@ NNKERN_INLINE typename Accumulator::Value combine_taps(Index count, const Get& g
   }
 }
 
+template <class Accumulator>
+inline constexpr bool is_masked = false;
+template <class Accumulator, Index Inputs>
+inline constexpr bool is_masked<MaskedAccumulator<Accumulator, Inputs>> = true;
+
+/// A masked row is a single step.
+template <class Accumulator>
+NNKERN_INLINE Index covered_length(const Rows& rows) {
+  return is_masked<Accumulator> ? Accumulator::unit : rows.length;
+}
+
 /// Pools each window by itself. Windows are `Flat`, or have rows. `N` is the number of taps each way, or 0
 /// for any.
 template <class Accumulator, bool Flat, int N>
@@ -37,11 +48,12 @@ NNKERN_KERNEL void pool_stencil(const PoolStencil& stencil, const StorageParams&
   };
   for (Rows rows = stencil.rows; rows.count > 0;
        --rows.count, rows.to += rows.to_stride, rows.from += rows.from_stride) {
-    cover(rows.length, Accumulator::unit, [&](Index at) NNKERN_LAMBDA {
+    cover(covered_length<Accumulator>(rows), Accumulator::unit, [&](Index at) NNKERN_LAMBDA {
       const Byte* const from = in_register(rows.from + at * Accumulator::from_size);
       if constexpr (Flat) {
         accumulator.write(rows.to + at * Accumulator::to_size, along(from), at);
       } else {
+        prefetch_output<Accumulator::unit * Accumulator::to_size>(rows.to + at * Accumulator::to_size);
         const auto get = [&](Index tap) NNKERN_LAMBDA { return along(from + tap * tap_rows.stride); };
         accumulator.write(rows.to + at * Accumulator::to_size,
                           combine_taps<Accumulator, N>(tap_rows.count, get), at);
@@ -66,7 +78,7 @@ NNKERN_KERNEL void pool_sliding(const PoolStencil& stencil, const StorageParams&
   cover(rows.count, sliding_outputs, [&](Index pixel) NNKERN_LAMBDA {
     const Byte* const first_from = in_register(rows.from + pixel * Stride * step);
     Byte* const first_to = in_register(rows.to + pixel * rows.to_stride);
-    cover(rows.length, Accumulator::unit, [&](Index at) NNKERN_LAMBDA {
+    cover(covered_length<Accumulator>(rows), Accumulator::unit, [&](Index at) NNKERN_LAMBDA {
       const Byte* from = first_from + at * Accumulator::from_size;
       Byte* to = first_to + at * Accumulator::to_size;
       const auto column = [&]() NNKERN_LAMBDA {
@@ -89,7 +101,8 @@ NNKERN_KERNEL void pool_sliding(const PoolStencil& stencil, const StorageParams&
   });
 }
 
-/// Pools windows of two by two, two apart, in a plane. Rows have at least half a unit of outputs.
+/// Pools windows of two by two, two apart, in a plane. Rows have at least half a unit of outputs, or if
+/// they are masked, at most that.
 template <class Accumulator>
 NNKERN_KERNEL void pool_two_by_two(const PoolStencil& stencil, const StorageParams& input,
                                    const StorageParams& output) {
@@ -121,6 +134,10 @@ NNKERN_KERNEL void pool_two_by_two(const PoolStencil& stencil, const StoragePara
   };
   for (Rows rows = stencil.rows; rows.count > 0;
        --rows.count, rows.to += rows.to_stride, rows.from += rows.from_stride) {
+    if constexpr (is_masked<Accumulator>) {
+      step(rows.to, rows.from, 0);
+      continue;
+    }
     if (rows.length >= Accumulator::unit) {
       cover(rows.length, Accumulator::unit, [&](Index at) NNKERN_LAMBDA {
         step(rows.to + at * size, in_register(rows.from + 2 * at * size), half);

@@ -88,8 +88,10 @@ NNKERN_KERNEL inline void pick_pixels(const ResizeTile& tile, const ConstImage& 
       }
       for (Index c = 0; c < t.column_count; ++c) {
         const Byte* const pixel = row + t.columns[c].first * from_stride;
-        cover(bytes, unit,
-              [&](Index at) NNKERN_LAMBDA { store(target + c * to_stride + at, load<V>(pixel + at)); });
+        cover(bytes, unit, [&](Index at) NNKERN_LAMBDA {
+          prefetch_output<move_bytes>(target + c * to_stride + at);
+          store(target + c * to_stride + at, load<V>(pixel + at));
+        });
       }
     }
   });
@@ -111,6 +113,7 @@ NNKERN_KERNEL inline void pick_lanes128(const ResizeTile& tile, const ConstImage
     const auto step = [&](Index at) NNKERN_LAMBDA {
       const auto sources = gather_lanes128<move_bytes>([&](Index i) NNKERN_LAMBDA { return row + base[i]; });
       const MoveVector picked = pick_bytes(sources, load<MoveVector>(picks));
+      prefetch_output<move_bytes>(to + at);
       store(target + at, picked);
       store(to + at, picked);
     };
@@ -194,6 +197,7 @@ NNKERN_KERNEL void blend_pixels(const ResizeTile& tile, const ConstImage& x, con
         repair.see(rise);
         Byte* target = pixel + at;
         for (Index k = 0; k < count; ++k, target += row_stride) {
+          prefetch_output<short_block * size_of(S)>(target);
           write(target, make_short_block([&](int i) NNKERN_LAMBDA {
                   return multiply_add(rise[i], F32(rows[k].weight), top[i]);
                 }));
@@ -250,6 +254,7 @@ class Resizer {
         if constexpr (watched) repair.see(rise);
         Byte* target = first + at * size_of(S);
         for (Index k = 0; k < count; ++k, target += row_stride) {
+          prefetch_output<short_block * size_of(S)>(target);
           const F32 weight(rows[k].weight);
           const ShortBlock v = make_short_block(
               [&](int i) NNKERN_LAMBDA { return Blends ? times_plus<S>(rise[i], weight, a[i]) : a[i]; });
