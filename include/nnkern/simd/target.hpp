@@ -25,15 +25,10 @@
 #error "NNKERN_SCALAR_BYTES must be 16, 32 or 64"
 #endif
 
-#elif defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512DQ__) && \
-    (defined(NNKERN_WIDE_VECTORS) || defined(__AVX512VNNI__))
+#elif defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512DQ__)
 #define NNKERN_X86 3
 #define NNKERN_AVX512 1
-#ifdef NNKERN_WIDE_VECTORS
 #define NNKERN_VECTOR_BYTES 64
-#else
-#define NNKERN_VECTOR_BYTES 32
-#endif
 #if defined(__AVX512VNNI__)
 #define NNKERN_VNNI 1
 #define NNKERN_ISA_BASE isa_avx512_vnni

@@ -16,7 +16,7 @@
 #endif
 
 // `NNKERN_MM(name)` is the intrinsic of that name for a whole vector.
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
 #define NNKERN_MM(name) _mm512_##name
 #elif NNKERN_VECTOR_BYTES == 32
 #define NNKERN_MM(name) _mm256_##name
@@ -46,7 +46,7 @@ NNKERN_INLINE F32 to_float(I32 x) { return xsimd::to_float(to_batch(x)); }
 /// NaN and all that is out of range become the lowest int32.
 NNKERN_INLINE I32 round_to_int(F32 x) { return from_batch(xsimd::nearbyint_as_int(x)); }
 
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
 // xsimd 8.1 has no fused multiply-add at this width.
 NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
 
@@ -68,7 +68,7 @@ NNKERN_INLINE F32 at_most(F32 x, F32 bound) { return NNKERN_MM(min_ps)(bound, x)
 
 /// `x`, or NaN where `a` or `b` is. One comparison tests both, which xsimd has no name for.
 NNKERN_INLINE F32 with_nan_of(F32 x, F32 a, F32 b) {
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
   return _mm512_mask_mov_ps(x, _mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q), from_bits(splat<I32>(-1)));
 #elif NNKERN_VECTOR_BYTES == 32
   return x | F32(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
@@ -76,7 +76,7 @@ NNKERN_INLINE F32 with_nan_of(F32 x, F32 a, F32 b) {
   return x | F32(_mm_cmpunord_ps(a, b));
 #endif
 }
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
 NNKERN_INLINE F32 maximum(F32 a, F32 b) {
   return _mm512_mask_max_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a);
 }
@@ -131,10 +131,10 @@ NNKERN_INLINE I32 load_u16_as_i32(const void* from) {
 }
 #endif
 
-#if defined(__F16C__) || NNKERN_VECTOR_BYTES == 64
+#if defined(__F16C__) || NNKERN_AVX512
 NNKERN_INLINE F32 load_halves(const void* from) { return NNKERN_MM(cvtph_ps)(load_low<2 * lanes>(from)); }
 NNKERN_INLINE void store_halves(void* to, F32 x) {
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
   const auto halves = _mm512_maskz_cvtps_ph(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT);  // the plain macro warns
 #else
   const auto halves = NNKERN_MM(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT);
@@ -146,7 +146,7 @@ NNKERN_INLINE void store_halves(void* to, F32 x) {
 // xsimd has no saturating narrowing. x86 packs each lane128 by itself, so a permutation restores the order.
 NNKERN_INLINE I16 narrow_to_i16(I32 a, I32 b) {
   const Register packed = NNKERN_MM(packs_epi32)(raw(a), raw(b));
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
   return cast<I16>(_mm512_permutexvar_epi64(Register{0, 2, 4, 6, 1, 3, 5, 7}, packed));
 #elif NNKERN_VECTOR_BYTES == 32
   return cast<I16>(_mm256_permute4x64_epi64(packed, 0xD8));
@@ -159,7 +159,7 @@ NNKERN_INLINE U8 narrow_to_u8(I32 a, I32 b, I32 c, I32 d, I16 offset) {
   const Register low = NNKERN_MM(adds_epi16)(NNKERN_MM(packs_epi32)(raw(a), raw(b)), raw(offset));
   const Register high = NNKERN_MM(adds_epi16)(NNKERN_MM(packs_epi32)(raw(c), raw(d)), raw(offset));
   const Register packed = NNKERN_MM(packus_epi16)(low, high);
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
   const I32 order{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   return cast<U8>(_mm512_permutexvar_epi32(raw(order), packed));
 #elif NNKERN_VECTOR_BYTES == 32
@@ -173,7 +173,7 @@ NNKERN_INLINE U8 narrow_to_u8(I32 a, I32 b, I32 c, I32 d, I16 offset) {
 NNKERN_INLINE bool any_lowest_i16(I32 a, I32 b, I32 c, I32 d) {
   const Register least =
       NNKERN_MM(min_epi16)(NNKERN_MM(packs_epi32)(raw(a), raw(b)), NNKERN_MM(packs_epi32)(raw(c), raw(d)));
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
   return _mm512_cmpeq_epi16_mask(least, raw(splat<I16>(INT16_MIN))) != 0;
 #else
   return NNKERN_MM(movemask_epi8)(raw(cast<I16>(least) == INT16_MIN)) != 0;
@@ -210,7 +210,7 @@ NNKERN_INLINE F32 gather(const float* from, I32 index) { return F32::gather(from
 #endif
 
 // xsimd 8.1 has no shuffle by a vector of indices, and no conversion between batches of unequal length.
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
 NNKERN_INLINE F32 gather_near(const float* from, I32 index) {
   return _mm512_permutexvar_ps(raw(index), load<F32>(from));
 }

@@ -23,7 +23,7 @@ NNKERN_INLINE ByteVector<16> high_half(ByteVector<32> x) {
 }
 NNKERN_INLINE I32 widened_half(U16 x, int half) {
   const U8 bytes = cast<U8>(x);
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
   const auto part = half == 0 ? _mm512_castsi512_si256(raw(bytes)) : _mm512_extracti64x4_epi64(raw(bytes), 1);
 #else
   const auto part = raw(half == 0 ? low_half(bytes) : high_half(bytes));
@@ -32,7 +32,7 @@ NNKERN_INLINE I32 widened_half(U16 x, int half) {
 }
 #endif
 
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
 NNKERN_INLINE ByteVector<32> pick_bytes(ByteVector<32> values, ByteVector<32> index) {
   return cast<ByteVector<32>>(_mm256_shuffle_epi8(raw(values), raw(index)));
 }
@@ -54,7 +54,7 @@ NNKERN_INLINE U8 pick_bytes(U8 values, U8 index) {
 #define NNKERN_HAS_BYTE_TABLE
 #endif
 
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_AVX512
 /// A permutation of two registers reads 128 entries, so the top bit of an index chooses between two of them.
 class ByteTable {
  public:
@@ -84,25 +84,6 @@ class ByteTable {
 
  private:
   Register rows_[4];
-};
-#elif NNKERN_AVX512 && defined(__AVX512VBMI__)
-/// vpermt2b reads 64 entries. The index's top two bits choose among four of those.
-class ByteTable {
- public:
-  explicit ByteTable(const std::uint8_t* entries) { std::memcpy(rows_, entries, sizeof rows_); }
-
-  NNKERN_INLINE U8 operator()(U8 index) const {
-    const auto quarter = [&](int row) NNKERN_LAMBDA {
-      return _mm256_permutex2var_epi8(raw(rows_[row]), raw(index), raw(rows_[row + 1]));
-    };
-    const auto half = [&](int row) NNKERN_LAMBDA {
-      return _mm256_blendv_epi8(quarter(row), quarter(row + 2), raw(index + index));
-    };
-    return cast<U8>(_mm256_blendv_epi8(half(0), half(4), raw(index)));
-  }
-
- private:
-  U8 rows_[8];
 };
 #elif NNKERN_X86 >= 2
 /// pshufb reads 16 entries, and gives zero where the index has its top bit set. Stepping the index down
