@@ -60,6 +60,10 @@ NNKERN_IMAGE_TEST(ValueTypes, "Winograd's method", "[conv2d][winograd]") {
   winograd({1, 24, 13, 14}, 20, 3, {.dilation = 2, .padding = 2});
   winograd({1, 32, 9, 17}, 32, 3, {.dilation = {2, 3}, .padding = {0, 1, 3, 2}});
   winograd({1, 16, 3, 5}, 16, 3, {.dilation = 4, .padding = 4});
+  if (is_float(trial.type())) {  // fewer channels than the widest vectors hold
+    for (Index count = 8; count < 16; ++count) winograd({1, count, 9, 10}, 23 - count, 3, {.padding = 1});
+    winograd({1, 36, 9, 10}, 30, 3, {.padding = 1, .groups = 3});
+  }
   for (Index side = 1; side <= 9; ++side) {  // every remainder of a square
     const Index padding = trial.between(0, 1);
     const Index extra = 2 - 2 * padding;
@@ -70,6 +74,30 @@ NNKERN_IMAGE_TEST(ValueTypes, "Winograd's method", "[conv2d][winograd]") {
   winograd({1, 32, 9, 10}, 32, 5, {.padding = 2});
   winograd({2, 17, 12, 7}, 18, 5, {.padding = {1, 0, 0, 3}});
   winograd({1, 8, 13, 12}, 8, 5, {.dilation = 2, .padding = 3});
+}
+
+NNKERN_TYPED_TEST(ValueTypes, "dot tiles of every height, with every last panel", "[conv2d][kernels]") {
+  const Index panel = subject::panel_channels();
+  const auto pointwise = [&](Index pixels, Index outputs) {
+    check(trial, {Algorithm::Direct, {1, trial.between(1, 9), 1, pixels}, outputs, 1, {.clamp = {-1, 2}}});
+  };
+  for (Index pixels = 1; pixels <= 13; ++pixels) pointwise(pixels, panel + panel / 2);
+  for (Index outputs = panel + 1; outputs <= 2 * panel; ++outputs) pointwise(trial.between(2, 26), outputs);
+}
+
+NNKERN_IMAGE_TEST(ValueTypes, "an output of one pixel", "[conv2d][kernels]") {
+  const Index panel = subject::panel_channels();
+  for (const Index outputs : {Index{17}, panel, 4 * panel, 5 * panel + panel / 2}) {
+    check(trial, {Algorithm::Direct, {1, trial.between(1, 40), 1, 1}, outputs, 1, {.clamp = trial.clamp()}});
+    check(trial, {Algorithm::Direct, {1, 16, 1, 3}, outputs, {1, 3}});
+    check(trial, {Algorithm::Direct, {1, 8, 4, 5}, outputs, {2, 3}, {.stride = 2, .dilation = 2}});
+  }
+  if (trial.type() != Float32 || trial.layout() != NHWC) return;
+  // Of all the ways to compute a convolution, only the shortcut for one pixel does without scratch.
+  const Sample x = trial.image({1, 16, 1, 3});
+  const Weights weights = trial.filters(x, {panel, 16, 1, 3});
+  CHECK(trial.run(subject::conv2d({}, Form::Prepared), {x, weights}, {}, {.scratch = Scratch::Withheld})
+            .result);
 }
 
 NNKERN_IMAGE_TEST(ValueTypes, "merged pixels", "[conv2d][narrow]") {
@@ -130,6 +158,13 @@ NNKERN_IMAGE_TEST(ValueTypes, "sliding depthwise windows of 3 and 5 at strides 1
       }
     }
   }
+}
+
+NNKERN_TYPED_TEST(ValueTypes, "depthwise windows on fewer channels than a vector holds",
+                  "[depthwise_conv2d]") {
+  for (Index channels = 8; channels <= 17; ++channels)
+    check_sliding(trial, {1, channels, 4, trial.between(9, 19)}, 3,
+                  {.stride = trial.between(1, 2), .padding = 1});
 }
 
 NNKERN_IMAGE_TEST(ValueTypes, "sliding depthwise windows with a dilation, by phases", "[depthwise_conv2d]") {

@@ -7,7 +7,7 @@
 //   `Lane` times the weights to vector `v` of a pixel's sums. One vector of weights serves `sums_per_weights`
 //   of those.
 // - *Taps* are for depthwise windows of any size. `add` adds `kr` taps to a panel's sums, or to half of them.
-//   `turn` goes from the order of the channels to that in which `add` keeps the sums, and back.
+//   `turn<true>` puts the channels into the order in which `add` keeps them, and `turn<false>` back.
 // - *Rows* are for sliding depthwise windows. A lane holds one channel's values from `kr` neighbouring rows.
 #pragma once
 
@@ -24,12 +24,24 @@ using ShortRows = WideningRows;
 #else
 using FloatDot = BroadcastFloatDot;
 using ShortDot = PairDot;
-using ShortTaps = PairTaps;
+using ShortTaps = std::conditional_t<channel_vectors == 2, PairTaps, SplitTaps>;
 using ShortRows = PairRows;
 #endif
 using FloatRows = FloatRowsOf<NNKERN_NEON == 64 ? 2 : 1>;
 
 #ifndef NNKERN_HAS_REQUANTIZE_TILE
+/// The stage that gives `(clamp(round(sum * scale), lower, upper) + zero) ^ flip`. `zero` is the zero point
+/// as an unsigned byte, and `flip` is 128 for signed outputs.
+inline OutputStage requantizing_stage(std::int32_t zero, std::int32_t lower, std::int32_t upper,
+                                      std::int32_t flip) {
+  const auto four_times = [](std::int32_t byte) { return static_cast<std::uint32_t>(byte) * 0x01010101U; };
+  return {.type = Scalar::UnsignedByte,
+          .zero = static_cast<std::uint32_t>(zero) * 0x00010001U,
+          .lower = four_times(lower + zero),
+          .upper = four_times(upper + zero),
+          .flip = four_times(flip)};
+}
+
 /// Requantises the first `Height` rows of a tile, and stores them `stride` bytes apart. No scaled sum leaves
 /// int32. Four vectors narrow to one, so the rows of a narrow tile share their instructions.
 template <int Height, int Rows, int Width, class Access>

@@ -22,6 +22,14 @@ NNKERN_INLINE I32 add_pairs(I32 sum, I16 a, I16 b) {
   return wrapping_add(sum, dot_pairs(a, b));
 }
 
+/// Half a vector from memory, in both halves of a whole one.
+template <class = void>
+NNKERN_INLINE I16 load_twice(const Byte* from) {
+  const auto half = load<ByteVector<vector_bytes / 2>>(from);
+  const std::array both{half, half};
+  return load<I16>(both.data());
+}
+
 /// A vector of bytes, XORed with `flip` and less `zero_point`, to two vectors of int16.
 template <class = void>
 NNKERN_INLINE void widen_to_i16(Byte* to, const Byte* from, std::int32_t flip, std::int32_t zero_point) {
@@ -83,59 +91,80 @@ struct FloatTaps {
   static constexpr const char* name = "depthwise f32";
   static constexpr TileFormat format{.mr = std::min(mr, 6), .nr = channel_nr};
   using Sum = F32;
-  using Weights = F32;
+  using Weights = std::array<F32, 2>;
 
-  NNKERN_INLINE static void turn(F32 (&/*sums*/)[channel_vectors]) {}
+  template <bool Inwards>
+  NNKERN_INLINE static void turn(F32* /*sums*/) {}
 
+  NNKERN_INLINE static Weights load_weights(const Byte* row) {
+    return {load<F32>(row), load<F32>(row + (channel_vectors - 1) * vector_bytes)};
+  }
   template <bool Half>
-  NNKERN_INLINE static void add(F32 (&sums)[channel_vectors], const Byte* tap, const Byte* /*next*/,
-                                const F32* weights) {
+  NNKERN_INLINE static void add(F32* sums, const Byte* tap, const Byte* /*next*/, const Weights& weights) {
     using Access = std::conditional_t<Half && channel_vectors == 1, HalfVectors, WholeVectors>;
-    unroll<Half ? 1 : channel_vectors>([&](int v) NNKERN_LAMBDA {
+    unroll<Half ? 1 : channel_vectors>([&](std::size_t v) NNKERN_LAMBDA {
       sums[v] = multiply_add(Access::template load<F32>(tap + v * vector_bytes), weights[v], sums[v]);
     });
   }
 };
 
-/// A panel's int16 values at two taps, as a pair for each channel. Where that makes two vectors, they are in
-/// the order of `zip`: the first has the low half of each lane128, and the second the high half.
-template <int Vectors = channel_vectors>
-NNKERN_INLINE std::array<I16, std::size_t{Vectors}> pair_taps(const Byte* first, const Byte* second) {
-  using Panel = ByteVector<Vectors * vector_bytes / 2>;
-  const auto a = load<Panel>(first);
-  const auto b = load<Panel>(second);
-  if constexpr (Vectors == 2) {
-    return {cast<I16>(zip<2, 0>(a, b)), cast<I16>(zip<2, 1>(a, b))};
-  } else {
-    const U8 both = concatenated(a, b);
-    return {cast<I16>(shuffle<2, transposed_source<2, lanes>>(both, both))};
-  }
+/// A vector of int16 at each of two taps, as a pair for each channel. The first vector of the result has the
+/// low half of each lane128, and the second the high half.
+NNKERN_INLINE std::array<I16, 2> pair_taps(const Byte* first, const Byte* second) {
+  const U8 a = load<U8>(first);
+  const U8 b = load<U8>(second);
+  return {cast<I16>(zip<2, 0>(a, b)), cast<I16>(zip<2, 1>(a, b))};
 }
 
-/// int16, two taps at a time.
+/// int16, two taps at a time, where a panel is two vectors of sums.
 struct PairTaps {
   static constexpr const char* name = "depthwise i16";
   /// Pairing the taps takes the registers of a sixth pixel.
-  static constexpr TileFormat format =
-      short_format(std::min(mr, channel_vectors == 2 ? 5 : 6), channel_nr, 2);
+  static constexpr TileFormat format = short_format(std::min(mr, 5), channel_nr, 2);
   using Sum = I32;
-  using Weights = I16;
+  using Weights = std::array<I16, 2>;
 
-  NNKERN_INLINE static void turn(I32 (&sums)[channel_vectors]) {
+  template <bool Inwards>
+  NNKERN_INLINE static void turn([[maybe_unused]] I32* sums) {
     if constexpr (lanes128 == 2) {
       const U8 a = cast<U8>(sums[0]);
-      const U8 b = cast<U8>(sums[channel_vectors - 1]);
+      const U8 b = cast<U8>(sums[1]);
       sums[0] = cast<I32>(shuffle<8, alternate_source<0, 2>>(a, b));
-      sums[channel_vectors - 1] = cast<I32>(shuffle<8, alternate_source<1, 2>>(a, b));
+      sums[1] = cast<I32>(shuffle<8, alternate_source<1, 2>>(a, b));
     }
   }
 
+  NNKERN_INLINE static Weights load_weights(const Byte* row) {
+    return {load<I16>(row), load<I16>(row + vector_bytes)};
+  }
   template <bool Half>
-  NNKERN_INLINE static void add(I32 (&sums)[channel_vectors], const Byte* tap, const Byte* next,
-                                const I16* weights) {
+  NNKERN_INLINE static void add(I32* sums, const Byte* tap, const Byte* next, const Weights& weights) {
     const auto pairs = pair_taps(tap, next);
-    unroll<channel_vectors>([&](std::size_t v)
-                                NNKERN_LAMBDA { sums[v] = add_pairs(sums[v], pairs[v], weights[v]); });
+    unroll<2>([&](std::size_t v) NNKERN_LAMBDA { sums[v] = add_pairs(sums[v], pairs[v], weights[v]); });
+  }
+};
+
+/// int16, where a panel is one vector of sums. Pairing taps would take more shuffles than it saves
+/// multiplies. So a tap is loaded into both halves of a vector. In the low half the weights of the odd
+/// channels are zero, and in the high half those of the even ones.
+struct SplitTaps {
+  static constexpr const char* name = "depthwise i16";
+  static constexpr TileFormat format = short_format(std::min(mr, 6), channel_nr, 1);
+  using Sum = I32;
+
+  template <bool Inwards>
+  NNKERN_INLINE static void turn(I32* sums) {
+    constexpr Index rows = Inwards ? lanes / 2 : 2;
+    sums[0] = shuffle<4, transposed_source<rows, lanes / rows>>(sums[0], sums[0]);
+  }
+
+  template <class = void>
+  NNKERN_INLINE static I16 load_weights(const Byte* row) {
+    return load_twice(row) & cast<I16>((lane_numbers() >= int{lanes / 2}) ^ 0xFFFF);
+  }
+  template <bool Half>
+  NNKERN_INLINE static void add(I32* sums, const Byte* tap, const Byte* /*next*/, I16 weights) {
+    sums[0] = add_pairs(sums[0], load_twice(tap), weights);
   }
 };
 

@@ -3,8 +3,23 @@
 #pragma once
 
 #include "nnkern/simd/shuffle.hpp"
+#include "nnkern/simd/x86/dot.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
+
+/// As `load_halves` and `store_halves`, for the low half of a vector of floats.
+template <class = void>
+NNKERN_INLINE F32 load_few_halves(const Byte* from) {
+  std::uint16_t halves[lanes] = {};
+  std::memcpy(halves, from, sizeof halves / 2);
+  return load_halves(halves);
+}
+template <class = void>
+NNKERN_INLINE void store_few_halves(Byte* to, F32 x) {
+  std::uint16_t halves[lanes];
+  store_halves(halves, x);
+  std::memcpy(to, halves, sizeof halves / 2);
+}
 
 struct WholeVectors {
   template <class V>
@@ -30,24 +45,11 @@ struct HalfVectors {
   }
   template <class V>
   NNKERN_INLINE static void store(Byte* to, V value) {
-    if constexpr (sizeof(V) == 16) {
-      store_start<8>(to, value);
-    } else {
-      detail::store(to, low_half(as_bytes(value)));
-    }
+    detail::store(to, low_half(as_bytes(value)));
   }
 
-  template <Index Bytes = vector_bytes / 4>
-  NNKERN_INLINE static F32 load_f16(const Byte* from) {
-    const auto halves = extended(detail::load<ByteVector<Bytes>>(from));
-    return load_halves(&halves);
-  }
-  template <Index Bytes = vector_bytes / 4>
-  NNKERN_INLINE static void store_f16(Byte* to, F32 value) {
-    ByteVector<2 * Bytes> halves;
-    store_halves(&halves, value);
-    detail::store(to, low_half(halves));
-  }
+  NNKERN_INLINE static F32 load_f16(const Byte* from) { return load_few_halves(from); }
+  NNKERN_INLINE static void store_f16(Byte* to, F32 value) { store_few_halves(to, value); }
 };
 
 /// Touches the first `bytes` bytes alone. For back ends that have `masks_tails`.

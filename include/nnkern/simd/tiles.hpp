@@ -41,13 +41,14 @@ struct TileFormat {
 
 /// What a tile makes of its finished sums, while they are in registers.
 struct OutputStage {
-  /// `Float` clamps them. `Int` stores them as they are. `UnsignedByte` requantises them to bytes of either
-  /// sign: it scales each, rounds it, adds the zero point, clamps it and XORs it with `flip`.
+  /// `Float` clamps them, `Int` stores them as they are, and `UnsignedByte` requantises them to bytes of
+  /// either sign.
   Scalar type = Scalar::Float;
+  bool clamps = false;  ///< whether `clamp` has a finite bound; if not, it may be skipped
   Clamp clamp = {};
-  // For bytes, as if they were unsigned. Each is repeated to fill 32 bits, which every CPU broadcasts
+  // For bytes, in the form that `requantizing_stage` gives them: 32 bits each, which every CPU broadcasts
   // cheaply.
-  std::uint32_t zero = 0;  ///< twice
+  std::uint32_t zero = 0;
   std::uint32_t lower = 0;
   std::uint32_t upper = 0;
   std::uint32_t flip = 0;
@@ -101,6 +102,7 @@ struct Tiles {
   TileKernel row_sums = nullptr;
   const Tiles* with_subtotals = nullptr;  ///< float dot tiles: the same ones, for jobs that have a `kc`
 
+  int half_mr() const { return std::min(format.mr, tuning.most_half_mr); }
   const Tiles& for_job(const TileJob& job) const { return job.kc != 0 ? *with_subtotals : *this; }
 };
 

@@ -12,6 +12,9 @@ struct Tuning {
   /// inputs, that fills the registers.
   int mr = 4;
   int tile_vectors = 2;
+  /// The most pixels of a tile of half a panel. Such a tile is bound by its loads, and a taller one would add
+  /// those of the pointers that no longer fit the registers.
+  int most_half_mr = 8;
   /// The pixels of a float tile that is a panel and a half wide, or 0 for none. It serves where half a panel
   /// by itself would have too few sums to keep the multipliers busy.
   int broad_mr = 0;
@@ -37,8 +40,8 @@ struct Tuning {
 // Each row's comment counts the vector registers of a dot tile: sums + weights + inputs, of those there are.
 // clang-format off
 inline constexpr Tuning tuning =
-#if NNKERN_X86 && NNKERN_VECTOR_BYTES == 64  // 24 + 2 + 1 of 32
-    {.mr = 12, .prefetch_bytes = 3072, .converts_halves = true};
+#if NNKERN_X86 && NNKERN_VECTOR_BYTES == 64  // 20 + 2 + 1 of 32; more pixels would spill their pointers
+    {.mr = 10, .prefetch_bytes = 3072, .converts_halves = true};
 #elif NNKERN_X86 == 3 && defined(__FMA__) && defined(__F16C__)  // 12 + 2 + 2 of 16
     {.mr = 6, .broad_mr = 4, .subtotal_unroll = 4, .prefetch_bytes = 3072, .converts_halves = true};
 #elif NNKERN_X86 == 3 && defined(__FMA__)

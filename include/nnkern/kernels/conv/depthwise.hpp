@@ -20,7 +20,7 @@ struct EvenCut {
     return parts == 1 ? extent : ceil_div(extent / unit, parts) * unit + extent % unit;
   }
 
-  /// Into parts of about `size`.
+  /// Cuts into parts of about `size`.
   static EvenCut of(Index extent, Index unit, Index size) {
     return {extent, unit,
             std::clamp<Index>(ceil_div(extent, std::max(size, unit)), 1, std::max<Index>(extent / unit, 1))};
@@ -62,8 +62,9 @@ class SlidingDepthwise final : public Algorithm {
     const Index kr = kernels_.format.kr;
     packed_rows_ = ceil_div(filter.height + kr - 1, kr);
     column_bytes_ = channels_ * entry_bytes_;
-    Result<Memory> allocated = Memory::allocate(
-        size_product({filter.limbs, kr, packed_rows_, group_, filter.width, column_bytes_}), "weights");
+    limb_bytes_ = size_product({kr, packed_rows_, group_, filter.width, column_bytes_});
+    Result<Memory> allocated =
+        Memory::allocate(size_sum(size_product({filter.limbs, limb_bytes_}), vector_bytes), "weights");
     NNKERN_TRY(allocated);
     memory = std::move(*allocated);
     std::memset(memory.data(), 0, to_size(memory.size()));
@@ -119,8 +120,7 @@ class SlidingDepthwise final : public Algorithm {
       // The rows in the ring, their weights and a row of sums share the first-level cache.
       const Index column_bytes =
           method.packed_rows_ * method.group_ * job.horizontal.stride * method.entry_bytes_ + 4;
-      // Pairing rows and finishing sums work on a block of channels at a time, which floats need not wait
-      // for.
+      // Packing rows and finishing sums work on a block of channels at a time. Some tiles need neither.
       const Index unit = method.kernels_.reads_stored ? std::min<Index>(block, 32) : block;
       channels =
           EvenCut::of(method.channels_, unit, near_bytes / (column_bytes * std::min(y.width, 2 * width)));
@@ -180,8 +180,8 @@ class SlidingDepthwise final : public Algorithm {
       return std::ranges::all_of(phases, [&](const PhasePlan& phase) { return phase.cut.suits(threads); });
     }
 
-    std::array<PhasePlan, 4>
-        phases;  ///< at twice the rows, plus the columns, that it has beyond the smallest
+    /// Counts from the smallest: 2 for a row more, and 1 for a column more.
+    std::array<PhasePlan, 4> phases;
   };
 
   Plan plan(const ConvJob& job, int threads) const {
@@ -328,7 +328,7 @@ class SlidingDepthwise final : public Algorithm {
       if (in_place) continue;
       if (filter.wide) {
         SlidingRow upper = row;
-        upper.weights += memory.size() / 2;
+        upper.weights += limb_bytes_;
         upper.output = plan.edge.in(scratch);
         kernel(upper);
         filter.kernel_set.join(row.output, upper.output, y.width, padded, filter.wide_bias + region.channel,
@@ -348,10 +348,11 @@ class SlidingDepthwise final : public Algorithm {
 
   const SlidingKernels& kernels_;
   Index channels_;
-  Index group_;            ///< the channels of a group
-  Index entry_bytes_;      ///< of one channel in a packed row, or in its weights
-  Index packed_rows_ = 0;  ///< the most that a window touches
-  Index column_bytes_ = 0;
+  Index group_;             ///< the channels of a group
+  Index entry_bytes_;       ///< of one channel in a packed row, or in its weights
+  Index packed_rows_ = 0;   ///< the most that a window touches
+  Index column_bytes_ = 0;  ///< of the weights
+  Index limb_bytes_ = 0;
 };
 
 /// The sliding algorithm with the widest tiles that the channels fill, or null.
@@ -360,7 +361,8 @@ std::unique_ptr<Algorithm> choose_sliding(const ConvJob& job, const WeightsSourc
                                           const Padding& padding, ConvAlgorithm wanted) {
   if (!allows(wanted, ConvAlgorithm::Sliding)) return nullptr;
   const Shape& weights = source.weights.shape();
-  using Narrowest = std::conditional_t<masks_tails, HalfVectors, WholeVectors>;
+  using Narrowest = std::conditional_t<!masks_tails, WholeVectors,
+                                       std::conditional_t<in_steps(S), MaskedVectors, HalfVectors>>;
   for (const SlidingKernels* kernels :
        {&sliding_kernels<S, WholeVectors, Groups>, &sliding_kernels<S, Narrowest, Groups>}) {
     if (SlidingDepthwise::can_run(job, weights, padding, *kernels))

@@ -31,14 +31,19 @@ struct SlidingRow {
 
 using SlidingKernel = void (*)(const SlidingRow&);
 
-/// Padding may be up to half the window wide. Inputs are stored in half precision if the outputs are. With
-/// `HalfVectors`, a tile has half as many channels.
+/// Padding may be up to half the window wide. Inputs are stored in half precision if the outputs are.
+///
+/// `Access` adapts a tile to fewer channels than it has. Floats take `HalfVectors`. Integers take
+/// `MaskedVectors` for their stores alone: their rows and weights are the algorithm's own, and have room for
+/// a whole load.
 template <class Multiply, class Stage, class Access, int Taps, int Stride, int Width>
 NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
   using Sum = typename Multiply::Sum;
   using Values = typename Multiply::Values;
   constexpr TileFormat format = Multiply::format;
   constexpr bool halves = std::is_same_v<Stage, StoreHalves>;
+  constexpr bool masked = std::is_same_v<Access, MaskedVectors>;
+  using Loads = std::conditional_t<masked, WholeVectors, Access>;
   constexpr int vectors = format.nr / lanes;
   constexpr Index tile_channels = std::is_same_v<Access, HalfVectors> ? format.nr / 2 : format.nr;
   constexpr Index weight_bytes = format.kr * format.weight_bytes();  // of one channel
@@ -49,21 +54,25 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
     return tuning.loads_ahead && column > Taps / 2 && column < span - Taps / 2;
   };
   const auto values = [](const Byte* from) NNKERN_LAMBDA {
-    return Multiply::template load_values<Access>(sizeof(Values) > vector_bytes ? in_register(from) : from);
+    return Multiply::template load_values<Loads>(sizeof(Values) > vector_bytes ? in_register(from) : from);
   };
   const auto inputs = [&](const Byte* from) NNKERN_LAMBDA {
-    if constexpr (halves) return Values{Access::load_f16(from)};
+    if constexpr (halves) return Values{Loads::load_f16(from)};
     if constexpr (!halves) return values(from);
   };
   const SlidingRow job = given;
+  const Kept<Access> kept = [&]() NNKERN_LAMBDA {
+    if constexpr (masked) return kept_of<1>(job.channels);
+    if constexpr (!masked) return Kept<Access>{};
+  }();
   cover(job.outputs, Width, [&](Index output) NNKERN_LAMBDA {
     const Index first = job.origin + output * Stride;
     const Index before = -first;
     const Index after = first + span - job.width;
-    cover(job.channels, tile_channels, [&](Index channel) NNKERN_LAMBDA {
+    cover(masked ? tile_channels : job.channels, tile_channels, [&](Index channel) NNKERN_LAMBDA {
       Sum sums[Width][vectors];
       unroll<vectors>([&](int v) NNKERN_LAMBDA {
-        const Sum bias = Access::template load<Sum>(job.bias + channel * 4 + v * vector_bytes);
+        const Sum bias = Loads::template load<Sum>(job.bias + channel * 4 + v * vector_bytes);
         unroll<Width>([&](int p) NNKERN_LAMBDA { sums[p][v] = bias; });
       });
       const Byte* weights = job.weights + channel * weight_bytes;
@@ -100,8 +109,7 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
                                             .channel = channel,
                                             .scales = given.scales,
                                             .stage = given.stage,
-                                            .sums = {},
-                                            .bytes = {}});
+                                            .kept = kept});
     });
   });
 }
@@ -166,7 +174,7 @@ NNKERN_KERNEL inline void swap_in_groups(Byte* row, Index count, Index copies, I
 /// The kernels for one type.
 struct SlidingKernels {
   const char* name = "";
-  TileFormat format = {};     ///< `nr` is the channels of a tile
+  TileFormat format = {};     ///< `nr` is the fewest channels that the tiles take
   bool reads_stored = false;  ///< whether the image's own rows serve as packed ones, and outputs need no pass
   bool swaps_channels = false;  ///< whether they serve groups of 2 or 4 channels too
   SlidingKernel tiles[2][2][tuning.sliding_widths.size()] = {};      ///< by taps (3, 5), stride and width
@@ -185,7 +193,7 @@ inline constexpr SlidingKernels sliding_kernels = [] {
                          .format = Multiply::format,
                          .reads_stored = halves || S == Storage::Float,
                          .swaps_channels = Groups};
-  if (std::is_same_v<Access, HalfVectors>) kernels.format.nr /= 2;
+  if (!std::is_same_v<Access, WholeVectors>) kernels.format.nr /= 2;
   [&]<std::size_t... I>(std::index_sequence<I...>) {
     ((kernels.tiles[I % 2][I / 2 % 2][I / 4] =
           sliding_tile<Multiply, Stage, Access, 3 + I % 2 * 2, 1 + I / 2 % 2, tuning.sliding_widths[I / 4]>),

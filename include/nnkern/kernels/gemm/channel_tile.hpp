@@ -14,6 +14,7 @@ NNKERN_KERNEL void channel_tile(const TileJob& job) {
   constexpr Index input_bytes = format.nr * format.input_bytes();
   constexpr Index row_bytes = format.nr * format.kr * format.weight_bytes();
   constexpr int stored = Half ? 1 : channel_vectors;
+  const auto kept = kept_of<stored>(job.kept);
   for (Index m = 0; m < job.rows; m += Height) {
     const Byte* row[Height];
     NNKERN_UNROLL
@@ -23,7 +24,7 @@ NNKERN_KERNEL void channel_tile(const TileJob& job) {
       NNKERN_UNROLL
       for (int v = 0; v < channel_vectors; ++v)
         sums[0][v] = load<Sum>(job.bias + panel * format.nr * 4 + v * vector_bytes);
-      Taps::turn(sums[0]);
+      Taps::template turn<true>(sums[0]);
       NNKERN_UNROLL
       for (int r = 1; r < Height; ++r) {
         NNKERN_UNROLL
@@ -32,8 +33,7 @@ NNKERN_KERNEL void channel_tile(const TileJob& job) {
       const Byte* weights = job.weights + panel * job.panel_bytes;
       for (const Index* tap = job.taps; tap != job.taps + job.tap_count;
            tap += format.kr, weights += row_bytes) {
-        using Weights = typename Taps::Weights;
-        const Weights w[2] = {load<Weights>(weights), load<Weights>(weights + row_bytes - vector_bytes)};
+        const auto w = Taps::load_weights(weights);
         const Index first = in_register(tap[0] + panel * input_bytes);
         const Index last = in_register(tap[format.kr - 1] + panel * input_bytes);
         NNKERN_UNROLL
@@ -42,11 +42,11 @@ NNKERN_KERNEL void channel_tile(const TileJob& job) {
       Sum results[Height][stored];
       NNKERN_UNROLL
       for (int r = 0; r < Height; ++r) {
-        Taps::turn(sums[r]);
+        Taps::template turn<false>(sums[r]);
         NNKERN_UNROLL
         for (int v = 0; v < stored; ++v) results[r][v] = sums[r][v];
       }
-      Stage::store(results, output_of<stored>(job, m, panel * format.nr));
+      Stage::store(results, output_of(job, kept, m, panel * format.nr));
     }
   }
 }

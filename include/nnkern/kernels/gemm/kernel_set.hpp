@@ -70,7 +70,7 @@ KernelSet widening_tiles() {
   } else {
     using Dot = std::conditional_t<in_steps(S), ShortDot, FloatDot>;
     using IntegerStage = std::conditional_t<always_multiplies_bytes, StoreSums, StoreBytesOrSums>;
-    using Stage = std::conditional_t<in_steps(S), IntegerStage, StoreFloats>;
+    using Stage = std::conditional_t<in_steps(S), IntegerStage, StoreFloatsOrSums>;
     using Compact = std::conditional_t<in_steps(S), ByteWeights, HalfWeights>;
     using Packed =
         std::conditional_t<Kind == TileKind::CompactDot && S != Storage::Float, Compact, PlainWeights<Dot>>;

@@ -70,6 +70,7 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
   const auto run = static_cast<Offset>(job.run * format.input_bytes());
   const auto subtotal_run = static_cast<Offset>(job.kc * format.input_bytes());
   [[maybe_unused]] Sum waiting[Subtotals ? Height * Width : 1];  // the totals of the subtotals that are done
+  const auto kept = kept_of<Width>(job.kept);
   for (Index m = 0; m < job.rows; m += Height) {
     const Byte* row[Height];
     NNKERN_UNROLL
@@ -205,7 +206,7 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
       if constexpr (!format.sums_integers()) {
         if (job.has_checksum) add_to_checksum(job.checksum, sums);
       }
-      Stage::store(sums, output_of<Width>(job, m, panel * panel_channels));
+      Stage::store(sums, output_of(job, kept, m, panel * panel_channels));
     }
   }
 }
@@ -213,7 +214,7 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
 /// `Tiles::row_sums`, by tiles of one vector.
 template <class Dot>
 void row_sums_by_tiles(const TileJob& job) {
-  constexpr int height = std::min(Dot::format.mr, 8);
+  constexpr int height = std::min(Dot::format.mr, tuning.most_half_mr);
   TileJob part = job;
   part.rows = job.rows - job.rows % height;
   dot_tile<Dot, PlainWeights<Dot>, StoreSums, height, 1>(part);
@@ -234,7 +235,8 @@ inline constexpr Tiles dot_tiles = [] {
   tiles.format.mr = height;
   [&]<int... H>(std::integer_sequence<int, H...>) {
     tiles.whole = {dot_tile<Dot, Decoder, Stage, H + 1, tile_vectors, Subtotals>...};
-    tiles.half = {dot_tile<Dot, Decoder, Stage, H + 1, tile_vectors / 2, Subtotals>...};
+    tiles.half = {
+        dot_tile<Dot, Decoder, Stage, std::min(H + 1, tuning.most_half_mr), tile_vectors / 2, Subtotals>...};
   }
   (std::make_integer_sequence<int, height>{});
   tiles.lone = dot_tile<Dot, Decoder, Stage, 1, tile_vectors * lone_panels, Subtotals>;

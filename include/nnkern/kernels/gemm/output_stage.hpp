@@ -10,6 +10,24 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
+/// How a tile stores a pixel of which it may keep only some channels.
+template <class Access>
+struct Kept {
+  Access sums;   ///< for the last vector of its sums
+  Access bytes;  ///< for all its bytes
+};
+
+/// For a tile that is `Width` vectors wide, and keeps `channels`. Wider tiles than a panel keep all they
+/// have.
+template <int Width>
+NNKERN_INLINE auto kept_of([[maybe_unused]] Index channels) {
+  if constexpr (masks_tails && Width <= tile_vectors) {
+    return Kept<MaskedVectors>{MaskedVectors((channels - (Width - 1) * lanes) * 4), MaskedVectors(channels)};
+  } else {
+    return Kept<WholeVectors>{};
+  }
+}
+
 /// Where a tile's outputs go.
 template <class Access>
 struct TileOutput {
@@ -18,26 +36,19 @@ struct TileOutput {
   Index channel;        ///< the tile's first
   const float* scales;  ///< from channel 0 on
   const OutputStage& stage;
-  Access sums;   ///< stores the last vector of a pixel's sums, which may be only part wanted
-  Access bytes;  ///< stores all of a pixel's bytes
+  Kept<Access> kept;
 };
 
-/// The output of a tile that is `Width` vectors wide, for the job's pixels from `pixel` on.
-template <int Width>
-NNKERN_INLINE auto output_of(const TileJob& job, Index pixel, Index channel) {
-  constexpr bool masked = masks_tails && Width <= tile_vectors;  // wider tiles get whole panels alone
-  using Access = std::conditional_t<masked, MaskedVectors, WholeVectors>;
-  const auto first = [](Index bytes) NNKERN_LAMBDA {
-    if constexpr (masked) return MaskedVectors(bytes);
-    if constexpr (!masked) return WholeVectors{};
-  };
-  return TileOutput<Access>{.data = job.output + pixel * job.output_stride,
-                            .stride = job.output_stride,
-                            .channel = channel,
-                            .scales = job.scales,
-                            .stage = job.stage,
-                            .sums = first((job.kept - (Width - 1) * lanes) * 4),
-                            .bytes = first(job.kept)};
+/// The output of a tile that starts at this pixel and this channel of the job.
+template <class Access>
+NNKERN_INLINE TileOutput<Access> output_of(const TileJob& job, Kept<Access> kept, Index pixel,
+                                           Index channel) {
+  return {.data = job.output + pixel * job.output_stride,
+          .stride = job.output_stride,
+          .channel = channel,
+          .scales = job.scales,
+          .stage = job.stage,
+          .kept = kept};
 }
 
 /// Stores `f(sum)` for each sum of a tile.
@@ -50,7 +61,7 @@ NNKERN_INLINE void store_each(const Sum (&sums)[Height][Width], const TileOutput
     if (r > 0) to = in_register(to + output.stride);
     NNKERN_UNROLL
     for (int v = 0; v + 1 < Width; ++v) store(to + v * vector_bytes, f(sums[r][v]));
-    output.sums.store(to + (Width - 1) * vector_bytes, f(sums[r][Width - 1]));
+    output.kept.sums.store(to + (Width - 1) * vector_bytes, f(sums[r][Width - 1]));
   }
 }
 
@@ -63,6 +74,17 @@ struct StoreFloats {
     const F32 lower(output.stage.clamp.lower);
     const F32 upper(output.stage.clamp.upper);
     store_each(sums, output, [&](F32 sum) NNKERN_LAMBDA { return clamped(sum, lower, upper); });
+  }
+};
+
+/// Likewise, and without the clamp where there is none. Winograd's products are short, and never clamped.
+struct StoreFloatsOrSums {
+  static constexpr bool requantizes = false;
+
+  template <int Height, int Width, class Access>
+  NNKERN_INLINE static void store(const F32 (&sums)[Height][Width], const TileOutput<Access>& output) {
+    if (output.stage.clamps) return StoreFloats::store(sums, output);
+    store_each(sums, output, [](F32 sum) NNKERN_LAMBDA { return sum; });
   }
 };
 
@@ -97,7 +119,7 @@ struct StoreBytes {
   template <int Height, int Width, class Access>
   NNKERN_INLINE static void store(const I32 (&sums)[Height][Width], const TileOutput<Access>& output) {
     requantize_tile<Height>(sums, output.scales + output.channel, output.stage, output.data + output.channel,
-                            output.stride, output.bytes);
+                            output.stride, output.kept.bytes);
   }
 };
 
@@ -111,16 +133,6 @@ struct StoreBytesOrSums {
     StoreSums::store(sums, output);
   }
 };
-
-/// The stage that requantises to 8-bit outputs of this format.
-inline OutputStage requantizing_stage(const StorageParams& format) {
-  const auto four_times = [](std::int32_t byte) { return static_cast<std::uint32_t>(byte) * 0x01010101U; };
-  return {.type = Scalar::UnsignedByte,
-          .zero = static_cast<std::uint32_t>(format.zero) * 0x00010001U,
-          .lower = four_times(static_cast<std::int32_t>(format.lower) + format.zero),
-          .upper = four_times(static_cast<std::int32_t>(format.upper) + format.zero),
-          .flip = four_times(format.flip)};
-}
 
 /// One multiplier for each of `channels`, followed by at least a block of them that starts over.
 struct Multipliers {

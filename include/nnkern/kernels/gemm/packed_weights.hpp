@@ -130,7 +130,8 @@ class PackedWeights {
     const Index channels = groups * outputs;
     std::memset(bias, 0, to_size(channels + spare_channels) * 4);
     if (format().sums_integers()) return begin_integers(source);
-    stage = {.type = Scalar::Float, .clamp = {output.lower, output.upper}};
+    const Clamp clamp{output.lower, output.upper};
+    stage = {.type = Scalar::Float, .clamps = clamp != Clamp{}, .clamp = clamp};
     for (Index o = 0; o < channels; ++o) store(bias + 4 * o, source.bias_at<float>(o));
   }
 
@@ -275,7 +276,11 @@ class PackedWeights {
     }
     wide = source.wide();
     const bool in_tiles = type != QSymm16 && !wide && tiles().requantizes;
-    stage = in_tiles ? requantizing_stage(output) : OutputStage{.type = Scalar::Int};
+    stage = {.type = Scalar::Int};
+    if (in_tiles) {
+      stage = requantizing_stage(output.zero, static_cast<std::int32_t>(output.lower),
+                                 static_cast<std::int32_t>(output.upper), output.flip);
+    }
     safe_depth =
         INT32_MAX / (type == QSymm16 ? 32768 : 255) / (weights_type == QSymm8 ? 128 : 255) & -format().kr;
     // The products of one channel are at most this in all, so a bias may come this near to overflowing.

@@ -42,7 +42,7 @@ void cover_pixels(const Tiles& tiles, bool half, Span pixels, Span panels, const
   if (panels.count == 0) return;
   const Tiles::ByHeight& by_height = half ? tiles.half : tiles.whole;
   // Low tiles wait on their few sums, so a small remainder shares the last whole tile's pixels.
-  const Index tall = tiles.format.mr;
+  const Index tall = half ? tiles.half_mr() : tiles.format.mr;
   Index rest = pixels.count % tall;
   if (rest > 0 && rest <= tall / 2 && pixels.count > tall) rest += tall;
   const Index shared = rest > tall ? rest / 2 : 0;

@@ -2,6 +2,8 @@
 // three kinds. NEON multiplies by one lane of a register, so a dot tile loads several inputs at once.
 #pragma once
 
+#include <bit>
+
 #include "nnkern/simd/generic_dot.hpp"
 
 #if NNKERN_NEON
@@ -93,14 +95,14 @@ struct WideningTaps {
   static constexpr const char* name = "depthwise i16";
   static constexpr TileFormat format = short_format(mr, channel_nr, 1);
   using Sum = I32;
-  using Weights = I16;
 
-  NNKERN_INLINE static void turn(I32 (&/*sums*/)[channel_vectors]) {}
+  template <bool Inwards>
+  NNKERN_INLINE static void turn(I32* /*sums*/) {}
 
+  NNKERN_INLINE static I16 load_weights(const Byte* row) { return load<I16>(row); }
   template <bool Half>
-  NNKERN_INLINE static void add(I32 (&sums)[channel_vectors], const Byte* tap, const Byte* /*next*/,
-                                const I16* weights) {
-    add_widened(sums, load<I16>(tap), weights[0]);
+  NNKERN_INLINE static void add(I32* sums, const Byte* tap, const Byte* /*next*/, I16 weights) {
+    add_widened(sums, load<I16>(tap), weights);
   }
 };
 
@@ -136,9 +138,27 @@ NNKERN_INLINE void widen_to_i16(Byte* to, const Byte* from, std::int32_t flip, s
 #define NNKERN_PLAIN_NEON __attribute__((target("+nothing+simd")))
 #endif
 
-/// As dot.hpp defines it. Each operation is done for all the sums before the next begins, because cores that
-/// run in order would otherwise wait for every result.
 #define NNKERN_HAS_REQUANTIZE_TILE
+
+/// Adding this to a float below 2^22 rounds it, and leaves the integer in the low bits of the sum. The bits
+/// of the sum keep their order beyond that too, so they can be clamped as integers.
+inline constexpr float rounding_shifter = 0x1.8p23F;
+
+inline OutputStage requantizing_stage(std::int32_t zero, std::int32_t lower, std::int32_t upper,
+                                      std::int32_t flip) {
+  const auto shifted = [](std::int32_t steps) {
+    return static_cast<std::uint32_t>(std::bit_cast<std::int32_t>(rounding_shifter) + steps);
+  };
+  return {.type = Scalar::UnsignedByte,
+          .zero = static_cast<std::uint32_t>(zero ^ flip) * 0x01010101U,
+          .lower = shifted(lower),
+          .upper = shifted(upper)};
+}
+
+/// As dot.hpp defines it, with the same bits. Conversions and saturating narrowings each have only one pipe
+/// on the larger cores, so this rounds by an addition, clamps, and then picks the low bytes. Each operation
+/// is done for all the sums before the next begins, because cores that run in order would otherwise wait for
+/// every result.
 template <int Height, class Sum, int Rows, int Width, class Access>
 NNKERN_INLINE NNKERN_PLAIN_NEON void requantize_tile(const Sum (&sums)[Rows][Width], const float* scales,
                                                      const OutputStage& stage, Byte* to, Index stride,
@@ -148,39 +168,35 @@ NNKERN_INLINE NNKERN_PLAIN_NEON void requantize_tile(const Sum (&sums)[Rows][Wid
   float32x4_t scale[Width];
   float32x4_t reals[count];
   int32x4_t steps[count];
-  int16x8_t shorts[2 * blocks];
+  uint16x8_t shorts[2 * blocks];
   uint8x16_t bytes[blocks];
   NNKERN_UNROLL
   for (int v = 0; v < Width; ++v) scale[v] = vld1q_f32(scales + v * lanes);
 #pragma GCC unroll 24
-  for (int i = 0; i < count; ++i) {
-    reals[i] = vcvtq_f32_s32(sums[i / Width][i % Width]);
-    NNKERN_HOLD(reals[i]);
-  }
+  for (int i = 0; i < count; ++i) reals[i] = vcvtq_f32_s32(sums[i / Width][i % Width]);
 #pragma GCC unroll 24
   for (int i = 0; i < count; ++i) {
     reals[i] = vmulq_f32(reals[i], scale[i % Width]);
-    NNKERN_HOLD(reals[i]);
+    asm("" : "+w"(reals[i]));  // as `no_contract`
   }
-  const int16x8_t zero = vreinterpretq_s16_u32(vld1q_dup_u32(&stage.zero));
-  const uint8x16_t lower = vreinterpretq_u8_u32(vld1q_dup_u32(&stage.lower));
-  const uint8x16_t upper = vreinterpretq_u8_u32(vld1q_dup_u32(&stage.upper));
-  const uint8x16_t flip = vreinterpretq_u8_u32(vld1q_dup_u32(&stage.flip));
+  const int32x4_t lower = vreinterpretq_s32_u32(vld1q_dup_u32(&stage.lower));
+  const int32x4_t upper = vreinterpretq_s32_u32(vld1q_dup_u32(&stage.upper));
+  const uint8x16_t zero = vreinterpretq_u8_u32(vld1q_dup_u32(&stage.zero));
 #pragma GCC unroll 24
-  for (int i = 0; i < count; ++i) {
-    steps[i] = vcvtnq_s32_f32(reals[i]);
-    NNKERN_HOLD(steps[i]);
-  }
+  for (int i = 0; i < count; ++i)
+    steps[i] = vreinterpretq_s32_f32(vaddq_f32(reals[i], vdupq_n_f32(rounding_shifter)));
+#pragma GCC unroll 24
+  for (int i = 0; i < count; ++i) steps[i] = vmaxq_s32(steps[i], lower);
+#pragma GCC unroll 24
+  for (int i = 0; i < count; ++i) steps[i] = vminq_s32(steps[i], upper);
   NNKERN_UNROLL
-  for (int i = 0; i < 2 * blocks; ++i) {
-    shorts[i] = vqmovn_high_s32(vqmovn_s32(steps[2 * i % count]), steps[(2 * i + 1) % count]);
-    shorts[i] = vqaddq_s16(shorts[i], zero);
-  }
+  for (int i = 0; i < 2 * blocks; ++i)
+    shorts[i] = vuzp1q_u16(vreinterpretq_u16_s32(steps[2 * i % count]),
+                           vreinterpretq_u16_s32(steps[(2 * i + 1) % count]));
   NNKERN_UNROLL
-  for (int i = 0; i < blocks; ++i) {
-    bytes[i] = vqmovun_high_s16(vqmovun_s16(shorts[2 * i]), shorts[2 * i + 1]);
-    bytes[i] = veorq_u8(vminq_u8(vmaxq_u8(bytes[i], lower), upper), flip);
-  }
+  for (int i = 0; i < blocks; ++i)
+    bytes[i] = vaddq_u8(
+        vuzp1q_u8(vreinterpretq_u8_u16(shorts[2 * i]), vreinterpretq_u8_u16(shorts[2 * i + 1])), zero);
   NNKERN_UNROLL
   for (int r = 0; r < Height; ++r, to += stride) {
     auto* const row = reinterpret_cast<std::uint8_t*>(to);

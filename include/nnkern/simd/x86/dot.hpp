@@ -19,13 +19,37 @@ NNKERN_INLINE F32 multiply_add_in_place(F32 a, F32 b, F32 sum) {
 #endif
 
 // xsimd has no dot products. Without `in_order`, compilers do all of a tile's products first, and spill them.
+// Where an instruction is spelt out, g++ would otherwise give the result another register and copy it back.
 NNKERN_INLINE I32 add_pairs(I32 sum, I16 a, I16 b) {
-#if NNKERN_VNNI
+#if NNKERN_VNNI && NNKERN_VECTOR_BYTES == 64
+  asm("vpdpwssd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+#elif NNKERN_VNNI
   return in_order(cast<I32>(NNKERN_MM(dpwssd_epi32)(raw(sum), raw(a), raw(b))));
 #else
-  return in_order(wrapping_add(sum, dot_pairs(a, b)));
+  const I32 products = dot_pairs(a, b);
+#ifdef __AVX__
+  asm("vpaddd {%1, %0, %0|%0, %0, %1}" : "+v"(sum) : "v"(products));
+#else
+  asm("paddd {%1, %0|%0, %1}" : "+x"(sum) : "x"(products));
+#endif
+  return sum;
 #endif
 }
+
+#if NNKERN_VECTOR_BYTES == 64
+// Converting at half the width saves a shuffle. These forms need no F16C.
+NNKERN_INLINE F32 load_few_halves(const Byte* from) {
+  return _mm512_castps256_ps512(_mm256_maskz_cvtph_ps(0xFF, load_low<16>(from)));
+}
+NNKERN_INLINE void store_few_halves(Byte* to, F32 x) {
+  store(to, _mm256_maskz_cvtps_ph(0xFF, _mm512_castps512_ps256(x), _MM_FROUND_TO_NEAREST_INT));
+}
+
+NNKERN_INLINE I16 load_twice(const Byte* from) {
+  return cast<I16>(_mm512_broadcast_i64x4(load_low<32>(from)));
+}
+#endif
 
 #if NNKERN_VNNI
 /// Four exact products of an unsigned input and a signed weight, summed in int32.
@@ -48,7 +72,12 @@ struct VnniDot {
   }
   template <int Lane>
   NNKERN_INLINE static I32 add(I32 sum, U8 weights, U8 input, int /*v*/) {
+#if NNKERN_VECTOR_BYTES == 64
+    asm("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(input), "v"(weights));
+    return sum;
+#else
     return in_order(cast<I32>(NNKERN_MM(dpbusd_epi32)(raw(sum), raw(input), raw(weights))));
+#endif
   }
 };
 #endif
