@@ -223,6 +223,25 @@ NNKERN_TYPED_TEST(ValueTypes, "reduce", "[reduce]") {
   }
 }
 
+NNKERN_TYPED_TEST(ValueTypes, "reduce finds an extreme at any place near the ends of a long row",
+                  "[reduce]") {
+  constexpr Index places = 100;
+  const Index length = trial.between(520, 590) | 1;  // so that the rows start at every alignment
+  for (const ReduceFunction function : {ReduceFunction::Max, ReduceFunction::Min}) {
+    Sample x =
+        trial.values(trial.type(), {2 * places, length}, trial.quantization(trial.type(), {-4, 4}), {-1, 1});
+    const bool max = function == ReduceFunction::Max;
+    const double extreme = is_float(trial.type()) ? (max ? 2 : -2)
+                           : max                  ? detail::highest_stored(trial.type())
+                                                  : detail::lowest_stored(trial.type());
+    for (Index i = 0; i < places; ++i) {
+      x.store(i * length + i, extreme);
+      x.store((places + i + 1) * length - 1 - i, extreme);
+    }
+    trial.check(subject::reduce({function, {1}}), {x}, {.dense_only = true});
+  }
+}
+
 void check_arg_max(Trial& trial, const Sample& x, int axis) {
   const ArgMaxParams params{axis, trial.one_in(2)};
   trial.check(subject::arg_max(params, trial.pick({Int32, Int64})), {x});

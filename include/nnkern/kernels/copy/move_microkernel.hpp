@@ -83,24 +83,27 @@ NNKERN_KERNEL void move_interleaved(Byte* to, const Byte* from, const MoveBox& b
   const Index bytes = box.columns.extent * Size;
   const Index plane_stride = samples ? 0 : box.plane_stride;
   const auto run = [&]<Index Unit>() NNKERN_LAMBDA {
-    const Index last = bytes - Unit;
-    for_each_row(to, from, box, [&](Byte* target, const Byte* source) NNKERN_LAMBDA {
-      const auto step = [&](Index at) NNKERN_LAMBDA {
-        if constexpr (!to_planes && Unit == interleave_bytes<K>) prefetch_output<K * Unit>(target + at * K);
-        interleave<Size, K, to_planes, Unit, samples ? 0 : -1>(
-            target + at * (to_planes ? 1 : K), source + at * (to_planes ? K : 1), plane_stride);
-      };
-      if constexpr (samples) {
-        for (Index at = 0; at < last; at += Unit) step(at);
+    constexpr bool whole = Unit == interleave_bytes<K>;
+    const auto step = [&](Byte* target, const Byte* source, Index at) NNKERN_LAMBDA {
+      if constexpr (!to_planes && whole) prefetch_output<K * Unit>(target + at * K);
+      interleave<Size, K, to_planes, Unit, samples ? 0 : -1>(target + at * (to_planes ? 1 : K),
+                                                             source + at * (to_planes ? K : 1), plane_stride);
+    };
+    if constexpr (samples) {
+      const Index last = bytes - Unit;
+      for_each_row(to, from, box, [&](Byte* target, const Byte* source) NNKERN_LAMBDA {
+        for (Index at = 0; at < last; at += Unit) step(target, source, at);
         // Nothing may be read after the last value, so here the values are the ends of their pixels.
         interleave<Size, K, true, Unit, K - 1>(target + last, source + last * K - (K - 1) * Size, 0);
-      } else if constexpr (K == 2) {
-        for (Index at = 0; at < last; at += Unit) step(at);
-        step(last);
-      } else {
-        cover(bytes, Unit, step);  // one copy of the longer code
-      }
-    });
+      });
+    } else if constexpr (K == 2) {
+      if (!whole || bytes <= 2 * Unit) return cover_rows<Unit, false>(to, from, box, bytes, step);
+      cover_rows<Unit, true>(to, from, box, bytes, step);
+    } else {  // `cover` makes one copy of the longer code
+      for_each_row(to, from, box, [&](Byte* target, const Byte* source) NNKERN_LAMBDA {
+        cover(bytes, Unit, [&](Index at) NNKERN_LAMBDA { step(target, source, at); });
+      });
+    }
   };
   const Index most = samples ? bytes - 1 : bytes;
   if (most >= interleave_bytes<K>) return run.template operator()<interleave_bytes<K>>();

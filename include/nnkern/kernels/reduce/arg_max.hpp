@@ -47,6 +47,7 @@ class BestPositions {
   static constexpr Index unit = lanes;
   static constexpr Index size = size_of(S);
   static constexpr Reduction reduction = Reduction::Max;
+  static constexpr bool any_order = false;
 
   NNKERN_INLINE BestPositions(const StorageParams& format, const float* best)
       : neutral(neutral_value<S, reduction>(format)), read_(format), best_(best) {}
@@ -78,6 +79,8 @@ class BestPositions {
 template <bool AreRows>
 class RankedBytes : public ShortReducer<Storage::Quant8, Reduction::Max> {
  public:
+  static constexpr bool any_order = false;
+
   NNKERN_INLINE explicit RankedBytes(const StorageParams& format) : ShortReducer(format) {
     for (int i = 0; i < unit; ++i)
       ranks_[i] = static_cast<std::uint16_t>((format.flip << 8) + 255 - (AreRows ? i : 0));

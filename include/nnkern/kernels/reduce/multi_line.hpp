@@ -64,14 +64,45 @@ class LineGroup {
 
   /// How many groups, from this one on and at most `most`, to reduce together.
   NNKERN_INLINE Index band(Index most) const {
-    return is_banded() ? std::min({most, widest_band, lines_.lines.extent / block - (group_ - 1)}) : 1;
+    return !AreRows && is_banded() ? std::min({most, widest_band, lines_.lines.extent / block - (group_ - 1)})
+                                   : 1;
   }
 
   /// As `reduce` for each group of a band.
   template <class R>
   NNKERN_INLINE void reduce_band(const R& reducer, Index begin, Index end, Index groups,
                                  Block* results) const {
-    if (!is_banded()) return results->assign(reduce(reducer, begin, end));
+    if constexpr (!AreRows) {
+      if (is_banded()) return combine_band(reducer, begin, end, groups, results);
+    }
+    results->assign(reduce(reducer, begin, end));
+  }
+
+  /// Writes one result of `Size` bytes for each line of the group. `make(to)` stores a whole block of them.
+  template <Index Size, class F>
+  NNKERN_INLINE void put(const F& make) const {
+    const Index stride = lines_.lines.stride[1];
+    const bool direct = width_ == block && stride == Size;
+    Byte stored[block * Size];
+    make(direct ? y_ : stored);
+    if (direct) return;
+    const Index whole = AreRows || is_narrow() ? width_ : width_ / Unit * Unit;
+    for (Index k = 0; k < width_; ++k) {
+      std::memcpy(y_ + k * stride, stored + (k < whole ? k : k + Unit - width_ % Unit) * Size, Size);
+    }
+  }
+
+ private:
+  /// Positions that lie far apart fall into a few cache sets, whereas a band of groups is read in long runs.
+  NNKERN_INLINE bool is_banded() const {
+    return width_ == block && lines_.lines.extent >= 4 * short_block && lines_.length > 8 &&
+           std::abs(lines_.run.stride[0]) >= 1024;
+  }
+
+  /// Reads each position of all the groups before the next one.
+  template <class R>
+  NNKERN_INLINE void combine_band(const R& reducer, Index begin, Index end, Index groups,
+                                  Block* results) const {
     constexpr int count = block / R::unit;
     const Index step = lines_.run.stride[0];
     typename R::Vector v[widest_band * count];
@@ -108,27 +139,6 @@ class LineGroup {
         return reducer.finish(R::floats(v[k * count + i / parts], i % parts), end - begin);
       }));
     }
-  }
-
-  /// Writes one result of `Size` bytes for each line of the group. `make(to)` stores a whole block of them.
-  template <Index Size, class F>
-  NNKERN_INLINE void put(const F& make) const {
-    const Index stride = lines_.lines.stride[1];
-    const bool direct = width_ == block && stride == Size;
-    Byte stored[block * Size];
-    make(direct ? y_ : stored);
-    if (direct) return;
-    const Index whole = AreRows || is_narrow() ? width_ : width_ / Unit * Unit;
-    for (Index k = 0; k < width_; ++k) {
-      std::memcpy(y_ + k * stride, stored + (k < whole ? k : k + Unit - width_ % Unit) * Size, Size);
-    }
-  }
-
- private:
-  /// Positions that lie far apart fall into a few cache sets, whereas a band of groups is read in long runs.
-  NNKERN_INLINE bool is_banded() const {
-    return !AreRows && width_ == block && lines_.lines.extent >= 4 * short_block && lines_.length > 8 &&
-           std::abs(lines_.run.stride[0]) >= 1024;
   }
 
   /// Whether the group's columns fit into half a block, and are loaded under a mask.
@@ -242,12 +252,21 @@ class LineGroup {
         });
       }
     } else {
-      const Index last = end - R::unit;  // this unit steps back, and a sum drops what it has seen
+      Index last = end - R::unit;  // this unit steps back, and a sum drops what it has seen
       const U8 fresh = last_bytes(((end - begin - 1) % R::unit + 1) * lane_bytes);
       unroll<row_streams>([&](int i) NNKERN_LAMBDA {
         v[i] = reducer.read(from[i] + last * R::size, last, first + i);
         if constexpr (is_sum(R::reduction)) v[i] = R::masked(v[i], fresh);
       });
+      // Loads of a whole cache line are slow unless they are aligned, so the middle of a long row is.
+      if (R::any_order && R::unit * R::size == 64 && end - begin >= 16 * R::unit) {
+        last -= R::unit;
+        unroll<row_streams>([&](int i) NNKERN_LAMBDA {
+          v[i] = R::combine(v[i], reducer.read(from[i] + begin * R::size, begin, first + i));
+          v[i] = R::combine(v[i], reducer.read(from[i] + last * R::size, last, first + i));
+          from[i] += -reinterpret_cast<std::uintptr_t>(from[i] + begin * R::size) % 64 / R::size * R::size;
+        });
+      }
       for (Index at = begin; at < last; at += R::unit) {
         const Index offset = in_register(at * R::size);
         unroll<row_streams>([&](int i) NNKERN_LAMBDA {

@@ -2,11 +2,14 @@
 //
 // A reducer has a `Vector` that holds `unit` values, and these members:
 //
-//   read(from, position, slot)  loads a vector. The slot is the number of its row, or of its vector of
-//   columns neutral                     a stored value for the lanes that cannot be loaded combine(a, b[, c])
-//   joins vectors, lane by lane masked(x, mask)             drops lanes from a sum floats(x, part) widens
-//   `lanes` of the values row_floats(x)               widens all of them, and joins neighbours if there are
-//   more than `lanes` finish(x, count)            takes the zero point out of the result of `count` values
+// - `read(from, position, slot)` loads a vector. The slot is the number of its row or vector of columns.
+// - `any_order` tells whether a value may be read twice, and under a position that is not its own.
+// - `neutral` is a stored value for the lanes that cannot be loaded.
+// - `combine` joins two or three vectors, lane by lane.
+// - `masked(x, mask)` drops lanes from a sum.
+// - `floats(x, part)` widens `lanes` of the values.
+// - `row_floats(x)` widens all of them, and joins neighbours if there are more than `lanes`.
+// - `finish(x, count)` takes the zero point out of the result of `count` values.
 #pragma once
 
 #include "nnkern/kernels/base/storage.hpp"
@@ -36,6 +39,7 @@ class FloatReducer {
   static constexpr Index unit = lanes;
   static constexpr Index size = size_of(S);
   static constexpr Reduction reduction = R;
+  static constexpr bool any_order = !is_sum(R);
 
   NNKERN_INLINE explicit FloatReducer(const StorageParams& format = {})
       : neutral(neutral_value<S, R>(format)), read_(format) {}
@@ -76,6 +80,7 @@ class ShortReducer {
   static constexpr Index unit = 2 * lanes;
   static constexpr Index size = size_of(S);
   static constexpr Reduction reduction = R;
+  static constexpr bool any_order = !is_sum(R);
 
   NNKERN_INLINE explicit ShortReducer(const StorageParams& format)
       : neutral(neutral_value<S, R>(format)), flip_(splat<U16>(format.flip)), zero_(format.zero) {}
