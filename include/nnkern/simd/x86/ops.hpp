@@ -55,8 +55,12 @@ NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, 
 NNKERN_INLINE F32 select(I32 mask, F32 yes, F32 no) { return mask ? yes.data : no.data; }
 #else
 NNKERN_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return xsimd::fma(a, b, c); }
+#endif
+
+// `equal` is left to generic.hpp: g++ folds the negation of its own comparison, but not of xsimd's. On SSE2,
+// which has no blend, so are `less` and `select`: through xsimd they take more instructions.
+#if NNKERN_X86 >= 2 && !NNKERN_AVX512
 NNKERN_INLINE I32 less(F32 a, F32 b) { return cast<I32>((a < b).data); }
-NNKERN_INLINE I32 equal(F32 a, F32 b) { return cast<I32>((a == b).data); }
 NNKERN_INLINE F32 select(I32 mask, F32 yes, F32 no) {
   return xsimd::select(F32::batch_bool_type(from_bits(mask).data), yes, no);
 }
