@@ -281,14 +281,15 @@ class FirstBytes {
 };
 #endif
 
-/// Tells that `Bytes` are about to be stored at `to`, as part of a long run. With AVX-512 it asks for the
-/// cache lines that follow, which is no access and cannot fault. On Sapphire Rapids, 64-byte stores to the
-/// outer caches are otherwise up to a quarter slower than 32-byte ones, and with it up to a quarter faster.
+/// Tells that a long run of stores has reached the cache line at `to`. An instruction set may then ask for
+/// the lines that follow, which is no access and cannot fault.
+template <class = void>
+NNKERN_INLINE void prefetch_after_line(const Byte* /*to*/) {}
+
+/// The same for each cache line of the `Bytes` that are about to be stored at `to`.
 template <Index Bytes>
-NNKERN_INLINE void prefetch_output([[maybe_unused]] const Byte* to) {
-  if constexpr (NNKERN_AVX512 != 0) {
-    unroll<(Bytes + 63) / 64>([&](int line) NNKERN_LAMBDA { __builtin_prefetch(to + 512 + 64 * line); });
-  }
+NNKERN_INLINE void prefetch_output(const Byte* to) {
+  unroll<(Bytes + 63) / 64>([&](int line) NNKERN_LAMBDA { prefetch_after_line(to + 64 * line); });
 }
 
 /// Whether kernels should use `FirstBytes` for what is shorter than a vector. With AVX-512 it costs no more

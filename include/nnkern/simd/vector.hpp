@@ -1,5 +1,6 @@
-// The vector types. Floats are xsimd batches. Integers are the compiler's own vectors: xsimd has none of
-// the integer operations that the kernels need, and g++ spills accumulators of its integer batches.
+// The vector types, and their loads and stores. Floats are xsimd batches. Integers are the compiler's own
+// vectors: xsimd lacks most integer operations that the kernels need, and g++ spills sums of its integer
+// batches.
 #pragma once
 
 #include <cstddef>
