@@ -134,8 +134,10 @@
 #endif
 
 // A kernel is one function with everything inlined and its tile loops unrolled, also at -O2.
-// Debug and sanitizer builds keep the calls: forcing them in takes minutes to compile.
-#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+// Debug and sanitizer builds keep the calls, and so do wide portable vectors: forcing them in takes minutes
+// to compile.
+#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && \
+    (NNKERN_X86 || NNKERN_VECTOR_BYTES == 16)
 #define NNKERN_INLINE [[gnu::always_inline]] inline
 #define NNKERN_LAMBDA __attribute__((always_inline))
 #define NNKERN_KERNEL [[gnu::flatten, gnu::noinline]]
