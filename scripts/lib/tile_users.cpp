@@ -1,4 +1,4 @@
-// Prepares layers as a user would, so that scripts/inner-loops finds every tile in the compiler's output.
+// Prepares operators as a user would, so that scripts/inner-loops finds every tile in the compiler's output.
 #include "nnkern/ops/conv2d.hpp"
 #include "nnkern/ops/depthwise_conv2d.hpp"
 #include "nnkern/ops/fully_connected.hpp"

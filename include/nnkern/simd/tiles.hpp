@@ -102,7 +102,7 @@ struct Tiles {
   TileKernel row_sums = nullptr;
   const Tiles* with_subtotals = nullptr;  ///< float dot tiles: the same ones, for jobs that have a `kc`
 
-  int half_mr() const { return std::min(format.mr, tuning.most_half_mr); }
+  int half_mr() const { return std::min(format.mr, tuning.low_mr); }
   const Tiles& for_job(const TileJob& job) const { return job.kc != 0 ? *with_subtotals : *this; }
 };
 

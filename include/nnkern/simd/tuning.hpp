@@ -12,9 +12,10 @@ struct Tuning {
   /// inputs, that fills the registers.
   int mr = 4;
   int tile_vectors = 2;
-  /// The most pixels of a tile of half a panel. Such a tile is bound by its loads, and a taller one would add
-  /// those of the pointers that no longer fit the registers.
-  int most_half_mr = 8;
+  /// The most pixels of a tile that gains nothing from being taller: one of half a panel, which is bound by
+  /// its loads, or one of floats that are too shallow for subtotals, whose weights are in the first-level
+  /// cache.
+  int low_mr = 8;
   /// The pixels of a float tile that is a panel and a half wide, or 0 for none. It serves where half a panel
   /// by itself would have too few sums to keep the multipliers busy.
   int broad_mr = 0;

@@ -20,8 +20,7 @@ struct ConvolutionKind {
 
 class Convolution final : public Prepared {
  public:
-  /// Cold, so that all that it inlines is compiled for size.
-  [[gnu::cold]] static PreparedResult prepare(const ConvolutionKind& kind, const WeightedSetup& setup) {
+  static PreparedResult prepare(const ConvolutionKind& kind, const WeightedSetup& setup) {
     const WeightsSource source = source_of(kind, setup);
     const KernelSet kernel_set = kind.choose_kernels(source.wide());
     const Conv2dParams& params = kind.params;
@@ -68,7 +67,7 @@ class Convolution final : public Prepared {
     return algorithm_for(job).scratch_bytes(job, threads);
   }
 
-  [[gnu::cold]] PreparedResult extended_for(const WeightedSetup& setup) const override {
+  PreparedResult extended_for(const WeightedSetup& setup) const override {
     std::unique_ptr<Convolution> extended;
     if (other_ == nullptr && has_candidate_) {
       const WeightsSource source = source_of(kind_, setup);
@@ -92,7 +91,7 @@ class Convolution final : public Prepared {
   bool forced() const { return !allows(kind_.wanted, ConvAlgorithm::Direct); }
 
   /// Packs the other algorithm's weights, if there is one and an input of shape `x` would use it.
-  [[gnu::cold]] Result<> add_algorithm(const WeightsSource& source, const Shape& x) {
+  Result<> add_algorithm(const WeightsSource& source, const Shape& x) {
     if (source.weights.shape().elements() == 0) return {};
     // Without an expected shape, a middling image decides.
     const Result<Shape> y = output_shape(x);

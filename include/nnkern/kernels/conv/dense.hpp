@@ -50,9 +50,9 @@ class Dense final : public Prepared {
       return {};
     }
     AfterCopy state{.direct = {job, call.threads}, .size = job.x.size, .copy_bytes = copy_bytes(x.shape())};
-    Index step = job.x.size;
-    for (int axis = x.rank() - 1; axis >= 0; step *= x.shape()[axis--])
-      state.nest.wrap(x.shape()[axis], {step, byte_stride(x, axis)});
+    Index dense = job.x.size;
+    for (int axis = x.rank() - 1; axis >= 0; dense *= x.shape()[axis--])
+      state.nest.wrap(x.shape()[axis], {dense, byte_stride(x, axis)});
     emit_state(state, size_sum(state.copy_bytes, state.direct.scratch_bytes()), kernel, emit);
     return {};
   }

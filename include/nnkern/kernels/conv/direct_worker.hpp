@@ -180,9 +180,12 @@ class DirectWorker {
 
   bool stores_in_place(const ChannelPass& pass) const {
     const Index channels = pass.region.channels;
-    // Tiles that store in place end with each line. For bytes, a copy costs less than many low tiles.
-    const bool short_lines =
-        filter_.stage.type == Scalar::UnsignedByte && pass.line < pass.pixels() && pass.line < 2 * mr;
+    // Tiles that store in place end with each line. A copy costs less than many low tiles where the outputs
+    // are few for the work: bytes, all the more of deep sums, and merged pixels.
+    const bool bytes = filter_.stage.type == Scalar::UnsignedByte;
+    const bool deep = filter_.depth >= 128 * filter_.format().kr;
+    const int least_tiles = deep && (bytes || job_.merged_pixels > 1) ? 8 : bytes ? 2 : 0;
+    const bool short_lines = pass.line < pass.pixels() && pass.line < least_tiles * mr && pass.line % mr != 0;
     return filter_.tiles_finish() && !filter_.in_doubles && has_dense_channels(job_.y, job_.merged_pixels) &&
            stored_channels(filter_.format(), channels) == channels && !short_lines;
   }
@@ -211,9 +214,10 @@ class DirectWorker {
     TileJob& job = pass.job;
     const Index channels = pass.region.channels;
     const Index padded = round_up(channels, std::max(filter_.format().nr / 2, lanes));
-    // Transposes want longer runs of pixels, in whole vectors.
     const bool dense = has_dense_channels(y, job_.merged_pixels);
-    const Index tall = filter_.format().mr;
+    // Transposes want longer runs of pixels, in whole vectors. With 16 lanes, that matters more than whole
+    // tiles.
+    const Index tall = lanes == 16 && !dense ? lanes : filter_.tiles().for_job(job).format.mr;
     Index chunk = std::max((dense ? near_sums / 2 : near_sums) / padded, tall);
     chunk -= chunk % (dense ? tall : transposed_unit(chunk, tall));
     const bool whole_vectors = filter_.wide || filter_.in_doubles;

@@ -33,7 +33,7 @@ class MergedPixels final : public Algorithm {
     return filter.format().takes_bytes() && best > 1 && source.wide(longer) ? 1 : best;
   }
 
-  [[gnu::cold]] Result<> pack(const ConvJob& job, const WeightsSource& source) override {
+  Result<> pack(const ConvJob& job, const WeightsSource& source) override {
     const AnyConstView& weights = source.weights;
     const Index outputs = weights.shape()[0];
     const Shape shape{merged_pixels_ * outputs, weights.shape()[1], job.horizontal.span(merged_pixels_),

@@ -47,8 +47,7 @@ inline float own_sum(const ConvJob& job, Index n, Index row, Index column, Index
 
 /// Replaces each NaN among `sums`, which has a row for each of `pixels` and a column for each channel of the
 /// region. The pixels of the region are numbered row by row.
-[[gnu::noinline]] inline void replace_stray_nans(const ConvJob& job, const ImageRegion& region,
-                                                 Interval pixels, Grid sums) {
+inline void replace_stray_nans(const ConvJob& job, const ImageRegion& region, Interval pixels, Grid sums) {
   for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
     for (Index c = 0; c < region.channels; ++c) {
       Byte* const sum = sums.at(pixel - pixels.begin, c);

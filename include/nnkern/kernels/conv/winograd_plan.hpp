@@ -59,13 +59,12 @@ struct WinogradPlan : SquareGrid {
                   size_product({total, points, filter.groups, filter.inputs + 12, filter.outputs}) / 16);
     const int workers = cut.workers();
     // Each task reads all its weights, so it needs enough squares to pay for that.
-    const Index most =
-        std::clamp<Index>(tuning.winograd_task_bytes / (points * pixel_bytes), 4 * format.mr, 8 * format.mr);
-    Index parts = round_up(ceil_div(total, most), total >= 4 * format.mr * workers ? workers : 1);
+    const Index most = std::clamp<Index>(tuning.winograd_task_bytes / (points * pixel_bytes), 4 * mr, 8 * mr);
+    Index parts = round_up(ceil_div(total, most), total >= 4 * mr * workers ? workers : 1);
     if (workers > 1)
-      parts = std::max(parts, std::min(Index{4} * workers, total / (2 * format.mr)) / workers * workers);
+      parts = std::max(parts, std::min(Index{4} * workers, total / (2 * mr)) / workers * workers);
     squares = ceil_div(total, parts);
-    if (parts > 4 * workers || (workers == 1 && parts > 1)) squares = round_up(squares, format.mr);
+    if (parts > 4 * workers || (workers == 1 && parts > 1)) squares = round_up(squares, mr);
     square_parts = ceil_div(total, squares);
     channel_parts = workers > 1 ? std::min(chunks, ceil_div(Index{4} * workers, square_parts)) : 1;
     cut.set_tasks(square_parts * channel_parts);

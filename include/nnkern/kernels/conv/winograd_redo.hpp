@@ -28,7 +28,7 @@ class RedoList {
   }
 
   /// Overwrites the listed outputs of a strip, in these channels. The list is not empty.
-  [[gnu::noinline]] void compute(const Strip& strip, Interval channels) const {
+  void compute(const Strip& strip, Interval channels) const {
     const PackedWeights& filter = *job_.filter;
     const Index outputs = scheme_.outputs;
     const ConvJob phase = phase_of(job_, strip.row_phase, strip.column_phase);

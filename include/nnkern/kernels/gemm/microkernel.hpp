@@ -214,7 +214,7 @@ NNKERN_KERNEL void dot_tile(const TileJob& job) {
 /// `Tiles::row_sums`, by tiles of one vector.
 template <class Dot>
 void row_sums_by_tiles(const TileJob& job) {
-  constexpr int height = std::min(Dot::format.mr, tuning.most_half_mr);
+  constexpr int height = std::min(Dot::format.mr, tuning.low_mr);
   TileJob part = job;
   part.rows = job.rows - job.rows % height;
   dot_tile<Dot, PlainWeights<Dot>, StoreSums, height, 1>(part);
@@ -229,14 +229,15 @@ void row_sums_by_tiles(const TileJob& job) {
 template <class Dot, class Decoder, class Stage, bool Subtotals = false>
 inline constexpr Tiles dot_tiles = [] {
   constexpr bool plain = std::is_same_v<Decoder, PlainWeights<Dot>>;
-  constexpr int height = plain ? Dot::format.mr : 1;
+  constexpr bool shallow = !Dot::format.sums_integers() && !Subtotals;
+  constexpr int height = !plain ? 1 : shallow ? std::min(Dot::format.mr, tuning.low_mr) : Dot::format.mr;
   Tiles tiles{.name = Dot::name, .format = Dot::format, .requantizes = Stage::requantizes};
   tiles.format.weights = Decoder::scalar;
   tiles.format.mr = height;
   [&]<int... H>(std::integer_sequence<int, H...>) {
     tiles.whole = {dot_tile<Dot, Decoder, Stage, H + 1, tile_vectors, Subtotals>...};
     tiles.half = {
-        dot_tile<Dot, Decoder, Stage, std::min(H + 1, tuning.most_half_mr), tile_vectors / 2, Subtotals>...};
+        dot_tile<Dot, Decoder, Stage, std::min(H + 1, tuning.low_mr), tile_vectors / 2, Subtotals>...};
   }
   (std::make_integer_sequence<int, height>{});
   tiles.lone = dot_tile<Dot, Decoder, Stage, 1, tile_vectors * lone_panels, Subtotals>;

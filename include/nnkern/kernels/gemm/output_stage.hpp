@@ -15,6 +15,7 @@ template <class Access>
 struct Kept {
   Access sums;   ///< for the last vector of its sums
   Access bytes;  ///< for all its bytes
+  bool all = true;
 };
 
 /// For a tile that is `Width` vectors wide, and keeps `channels`. Wider tiles than a panel keep all they
@@ -22,7 +23,8 @@ struct Kept {
 template <int Width>
 NNKERN_INLINE auto kept_of([[maybe_unused]] Index channels) {
   if constexpr (masks_tails && Width <= tile_vectors) {
-    return Kept<MaskedVectors>{MaskedVectors((channels - (Width - 1) * lanes) * 4), MaskedVectors(channels)};
+    return Kept<MaskedVectors>{MaskedVectors((channels - (Width - 1) * lanes) * 4), MaskedVectors(channels),
+                               channels >= Width * lanes};
   } else {
     return Kept<WholeVectors>{};
   }
@@ -77,14 +79,22 @@ struct StoreFloats {
   }
 };
 
-/// Likewise, and without the clamp where there is none. Winograd's products are short, and never clamped.
+/// Likewise, but without a clamp or a mask where none is needed. Either costs shallow sums several per cent,
+/// and Winograd's are shallow.
 struct StoreFloatsOrSums {
   static constexpr bool requantizes = false;
 
   template <int Height, int Width, class Access>
   NNKERN_INLINE static void store(const F32 (&sums)[Height][Width], const TileOutput<Access>& output) {
-    if (output.stage.clamps) return StoreFloats::store(sums, output);
-    store_each(sums, output, [](F32 sum) NNKERN_LAMBDA { return sum; });
+    if (!output.kept.all) return StoreFloats::store(sums, output);
+    const TileOutput<WholeVectors> whole{.data = output.data,
+                                         .stride = output.stride,
+                                         .channel = output.channel,
+                                         .scales = nullptr,
+                                         .stage = output.stage,
+                                         .kept = {}};
+    if (output.stage.clamps) return StoreFloats::store(sums, whole);
+    store_each(sums, whole, [](F32 sum) NNKERN_LAMBDA { return sum; });
   }
 };
 
