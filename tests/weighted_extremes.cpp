@@ -180,7 +180,7 @@ NNKERN_IMAGE_TEST(QuantizedTypes, "a bias at the end of its range does not wrap 
 TEST_CASE("a zero point is taken out of any number of weights", "[fully_connected][slow]") {
   // That takes the sum of a channel's stored weights. A layer deep enough to wrap it would need gigabytes.
   const std::vector<std::byte> bytes(std::size_t{70} << 20, std::byte{255});
-  CHECK(subject::sum_of_bytes(bytes) == 255 * std::ssize(bytes));
+  CHECK(subject::sum_of_bytes(bytes) == Index{255} * std::ssize(bytes));
 }
 
 }  // namespace weighted_extremes_tests
