@@ -77,7 +77,7 @@ NNKERN_KERNEL inline void pick_pixels(const ResizeTile& tile, const ConstImage& 
   const Index bytes = t.depth * x.size;
   const Index from_stride = x.pixel_stride;
   const Index to_stride = y.pixel_stride;
-  with_unit(bytes, [&](auto unit) NNKERN_LAMBDA {
+  with_unit<vector_bytes>(bytes, [&](auto unit) NNKERN_LAMBDA {
     using V = ByteVector<decltype(unit)::value>;
     for (Index r = 0; r < t.row_count; ++r) {
       const Byte* const row = from + t.rows[r].first * x.row_stride;
@@ -89,7 +89,7 @@ NNKERN_KERNEL inline void pick_pixels(const ResizeTile& tile, const ConstImage& 
       for (Index c = 0; c < t.column_count; ++c) {
         const Byte* const pixel = row + t.columns[c].first * from_stride;
         cover(bytes, unit, [&](Index at) NNKERN_LAMBDA {
-          prefetch_output<move_bytes>(target + c * to_stride + at);
+          prefetch_output<sizeof(V)>(target + c * to_stride + at);
           store(target + c * to_stride + at, load<V>(pixel + at));
         });
       }

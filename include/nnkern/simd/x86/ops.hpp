@@ -194,6 +194,7 @@ NNKERN_INLINE U8 round_to_u8(F32 a, F32 b, F32 c, F32 d, I16 offset) {
 NNKERN_INLINE U8 round_any_to_u8(F32 a, F32 b, F32 c, F32 d, I16 offset) {
   if (!any_lowest_i16(round_to_int(a), round_to_int(b), round_to_int(c), round_to_int(d))) [[likely]]
     return narrow_to_u8(round_to_int(a), round_to_int(b), round_to_int(c), round_to_int(d), offset);
+  // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself
   const auto number = [](F32 x) NNKERN_LAMBDA { return from_bits(to_bits(x) & (x.data == x.data)); };
   return round_to_u8(number(a), number(b), number(c), number(d), offset);
 }
