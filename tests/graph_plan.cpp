@@ -108,6 +108,30 @@ TEST_CASE_METHOD(Runnable, "a plan refuses wrong views before it writes", "[grap
 }
 
 #ifndef NNKERN_SANITIZER_ALLOCATES
+TEST_CASE("among many inputs and outputs, any two that meet are named", "[graph][plan]") {
+  for (const Index count : {3, 300}) {
+    Net net;
+    for (Index i = 0; i < count; ++i) net.output(net.relu(net.in({4})));
+    const Plan plan = compiled(net);
+    std::vector<float> memory(to_size(8 * count), 2);
+    const auto at = [&](Index element) { return AnyView(Float32, memory.data() + element, {4}); };
+    std::vector<AnyView> x;
+    std::vector<AnyView> y;
+    for (Index i = count - 1; i >= 0; --i)
+      x.push_back(at(i % 2 * 8)), y.push_back(at(8 * i + 4));  // inputs may meet
+    CHECK(message_of(plan.run(x, y)) == std::string());
+    const auto meeting = [&] {
+      const std::string message = message_of(plan.run(x, y));
+      return message.find(" meet those of ") != std::string::npos ? message : "";
+    };
+    x[1] = at(8 * count - 7);
+    CHECK(meeting().find("of output 0 ") < meeting().find("those of input 1 "));
+    x[1] = at(0);
+    y[2] = y[0];
+    CHECK(meeting().find("of output 2 ") < meeting().find("those of output 0 "));
+  }
+}
+
 TEST_CASE_METHOD(Runnable, "failing to allocate an arena, weights or a constant is an error",
                  "[graph][plan]") {
   Net net;

@@ -24,6 +24,7 @@
 
 #include "armnn_values.cpp"
 #include "core.cpp"
+#include "descriptors.cpp"
 #include "elementwise.cpp"
 #include "format.cpp"
 #include "graph_layers.cpp"
@@ -31,6 +32,7 @@
 #include "graph_placement.cpp"
 #include "graph_plan.cpp"
 #include "graph_random.cpp"
+#include "graph_sharing.cpp"
 #include "harness.cpp"
 #include "host_state.cpp"
 #include "huge.cpp"

@@ -30,6 +30,10 @@ class ParamReader {
   /// `choices` are in the order of the enumerators.
   template <class Enum>
   void operator()(const char* name, Enum& field, std::initializer_list<const char*> choices) {
+    (*this)(name, field, std::span(choices));
+  }
+  template <class Enum>
+  void operator()(const char* name, Enum& field, std::span<const char* const> choices) {
     if (const Value* value = find(name)) field = static_cast<Enum>(choose(name, *value, choices));
   }
 
@@ -68,9 +72,9 @@ class ParamReader {
     throw Inexpressible(text(name, " has ", entries.size(), " entries, expected ", length));
   }
 
-  static Index choose(const char* name, const Value& value, std::initializer_list<const char*> choices) {
+  static Index choose(const char* name, const Value& value, std::span<const char* const> choices) {
     const auto& chosen = as<std::string>(name, value, "a string");
-    const auto* found = std::find(choices.begin(), choices.end(), chosen);
+    const auto found = std::find(choices.begin(), choices.end(), chosen);
     if (found == choices.end()) throw BadInput(text("unknown ", name, " \"") + chosen + '"');
     return found - choices.begin();
   }
@@ -125,9 +129,7 @@ void read_own(ParamReader& /*read*/, P& /*p*/) {}
 
 inline void read_own(ParamReader& read, ActivationParams& p) {
   read.require("function");
-  read("function", p.function,
-       {"relu", "bounded_relu", "leaky_relu", "elu", "abs", "square", "sqrt", "gelu", "gelu_tanh", "sigmoid",
-        "tanh", "linear", "soft_relu", "hard_swish", "silu", "neg", "exp", "log", "rsqrt"});
+  read("function", p.function, detail::activation_names);
   read("a", p.a);
   read("b", p.b);
 }

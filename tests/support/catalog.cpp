@@ -37,7 +37,8 @@ void add_elementwise(Recipes& all) {
   for (const Activation function : all_activations) {
     all.push_back(on_image(text("activation ", name_of(function)), subject::activation({function}), {-3, 5}));
   }
-  for (const Arithmetic operation : all_arithmetic) {
+  using enum Arithmetic;
+  for (const Arithmetic operation : {Add, Sub, Mul, Div, Maximum, Minimum, SquaredDifference}) {
     all.push_back(on_images(name_of(operation), subject::arithmetic(operation), false, {-8, 12}));
   }
   all.push_back(on_images("add per channel", subject::arithmetic(Arithmetic::Add, {{0, 6}}), true, {-1, 9}));

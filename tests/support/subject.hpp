@@ -6,6 +6,7 @@
 #include "allowance.hpp"
 #include "nnkern/core/context.hpp"
 #include "nnkern/core/view.hpp"
+#include "nnkern/ops/operation.hpp"
 #include "nnkern/ref/elements.hpp"
 #include "sample.hpp"
 
@@ -19,36 +20,8 @@ struct Call {
   Context& context;
   detail::Probe probe = {};  ///< for the reference
 
-  template <DataType D>
-  ConstView<D> in(std::size_t index) const {
-    return inputs[index].as<D>();
-  }
-  template <DataType D>
-  View<D> out() const {
-    return output.as<D>();
-  }
   DataType type() const { return inputs[0].type(); }
   const Shape& shape() const { return inputs[0].shape(); }
-
-  /// Whichever is for the call's layout.
-  template <class T>
-  T pick(T nchw, T nhwc) const {
-    return layout == NCHW ? nchw : nhwc;
-  }
-
-  /// Calls `f.operator()<D>()` with the first input's type, which is a value type.
-  template <class F>
-  auto with_type(const F& f) const {
-    return detail::with_value_type(
-        type(), [&]<DataType D>(detail::TypeTag<D>) { return f.template operator()<D>(); });
-  }
-
-  template <class F>
-  auto with_type_and_layout(const F& f) const {
-    return detail::with_value_type(type(), [&]<DataType D>(detail::TypeTag<D>) {
-      return layout == NCHW ? f.template operator()<D, NCHW>() : f.template operator()<D, NHWC>();
-    });
-  }
 };
 
 using Action = std::function<Result<>(const Call&)>;
@@ -73,6 +46,9 @@ struct Subject {
 
   /// The output's type, if it is not the first input's.
   std::optional<DataType> output_type = {};
+
+  /// The operator by its descriptor, for any layout.
+  std::optional<detail::Operation> operation = {};
 
   /// How many of the leading inputs may also be the output.
   std::size_t in_place = 0;

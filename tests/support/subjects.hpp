@@ -1,4 +1,4 @@
-// Every operator as a `Subject`. Only the subjects_*.cpp files instantiate kernels, each of them once.
+// Every operator as a `Subject`. Only the subjects_*.cpp files include the operators.
 #pragma once
 
 #include "nnkern/spec/activation.hpp"
@@ -18,32 +18,24 @@ namespace nnkern::test {
 
 using detail::Arithmetic;
 
-inline constexpr std::array all_arithmetic = {Arithmetic::Add,
-                                              Arithmetic::Sub,
-                                              Arithmetic::Mul,
-                                              Arithmetic::Div,
-                                              Arithmetic::Maximum,
-                                              Arithmetic::Minimum,
-                                              Arithmetic::SquaredDifference};
+/// The first `Count` enumerators.
+template <class Enum, std::size_t Count>
+constexpr std::array<Enum, Count> enumerators() {
+  std::array<Enum, Count> all{};
+  for (std::size_t i = 0; i < Count; ++i) all[i] = static_cast<Enum>(i);
+  return all;
+}
 
-inline constexpr std::array all_activations = {
-    Activation::Relu,     Activation::BoundedRelu, Activation::LeakyRelu, Activation::Elu,
-    Activation::Abs,      Activation::Square,      Activation::Sqrt,      Activation::Gelu,
-    Activation::GeluTanh, Activation::Sigmoid,     Activation::Tanh,      Activation::Linear,
-    Activation::SoftRelu, Activation::HardSwish,   Activation::Silu,      Activation::Neg,
-    Activation::Exp,      Activation::Log,         Activation::Rsqrt};
+inline constexpr auto all_arithmetic = enumerators<Arithmetic, detail::arithmetic_names.size()>();
+inline constexpr auto all_activations = enumerators<Activation, detail::activation_names.size()>();
 
 constexpr const char* name_of(Arithmetic operation) {
-  return std::array{
-      "add", "sub", "mul", "div", "maximum", "minimum", "squared_difference"}[std::size_t(operation)];
+  return detail::arithmetic_names[std::size_t(operation)];
 }
 
 constexpr const char* name_of(Activation function) {
-  constexpr std::array names = {"relu",   "bounded_relu", "leaky_relu", "elu",        "abs",
-                                "square", "sqrt",         "gelu",       "gelu_tanh",  "sigmoid",
-                                "tanh",   "linear",       "soft_relu",  "hard_swish", "silu",
-                                "neg",    "exp",          "log",        "rsqrt"};
-  return std::size_t(function) < names.size() ? names[std::size_t(function)] : "unknown";
+  return std::size_t(function) < all_activations.size() ? detail::activation_names[std::size_t(function)]
+                                                        : "unknown";
 }
 
 /// How a weighted operator is called.

@@ -40,7 +40,9 @@ class AxisList {
   constexpr int rank() const { return length_; }
 
   friend constexpr bool operator==(const Self& a, const Self& b) {
-    return a.length_ == b.length_ && a.values_ == b.values_;
+    Index differences = a.length_ ^ b.length_;  // std::array would call memcmp
+    for (std::size_t i = 0; i < max_rank; ++i) differences |= a.values_[i] ^ b.values_[i];
+    return differences == 0;
   }
 
  protected:

@@ -13,11 +13,23 @@ inline void combine(const AnyConstView& a, const AnyConstView& b, const Output& 
   });
 }
 
-inline Result<> arithmetic(const char* op, const AnyConstView& a, const AnyConstView& b, const AnyView& y,
-                           const ArithmeticParams& params, const RefContext& context,
-                           double (*f)(double, double)) {
-  NNKERN_TRY(check_arithmetic(op, a, b, y, params));
-  combine(a, b, {y, context}, [&](double p, double q) { return clamped(f(p, q), params.clamp); });
+inline double apply(Arithmetic function, double a, double b) {
+  switch (function) {
+    case Arithmetic::Add: return a + b;
+    case Arithmetic::Sub: return a - b;
+    case Arithmetic::Mul: return a * b;
+    case Arithmetic::Div: return a / b;
+    case Arithmetic::Maximum: return larger(a, b);
+    case Arithmetic::Minimum: return smaller(a, b);
+    default: return (a - b) * (a - b);
+  }
+}
+
+inline Result<> arithmetic(Arithmetic function, const AnyConstView& a, const AnyConstView& b,
+                           const AnyView& y, const ArithmeticParams& params, const RefContext& context) {
+  NNKERN_TRY(check_arithmetic(arithmetic_names[static_cast<std::size_t>(function)], a, b, y, params));
+  combine(a, b, {y, context},
+          [&](double p, double q) { return clamped(apply(function, p, q), params.clamp); });
   return {};
 }
 
@@ -39,49 +51,44 @@ namespace nnkern::ref {
 /// `a + b`, broadcast and clamped. May run in place.
 inline Result<> add(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
                     const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
-  return detail::reference::arithmetic("add", a, b, y, params, context,
-                                       [](double p, double q) { return p + q; });
+  return detail::reference::arithmetic(detail::Arithmetic::Add, a, b, y, params, context);
 }
 
 /// `a - b`, broadcast and clamped. May run in place.
 inline Result<> sub(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
                     const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
-  return detail::reference::arithmetic("sub", a, b, y, params, context,
-                                       [](double p, double q) { return p - q; });
+  return detail::reference::arithmetic(detail::Arithmetic::Sub, a, b, y, params, context);
 }
 
 /// `a * b`, broadcast and clamped. May run in place.
 inline Result<> mul(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
                     const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
-  return detail::reference::arithmetic("mul", a, b, y, params, context,
-                                       [](double p, double q) { return p * q; });
+  return detail::reference::arithmetic(detail::Arithmetic::Mul, a, b, y, params, context);
 }
 
 /// `a / b`, broadcast and clamped. May run in place.
 inline Result<> div(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
                     const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
-  return detail::reference::arithmetic("div", a, b, y, params, context,
-                                       [](double p, double q) { return p / q; });
+  return detail::reference::arithmetic(detail::Arithmetic::Div, a, b, y, params, context);
 }
 
 /// `max(a, b)`, broadcast and clamped. May run in place.
 inline Result<> maximum(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
                         const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
-  return detail::reference::arithmetic("maximum", a, b, y, params, context, detail::reference::larger);
+  return detail::reference::arithmetic(detail::Arithmetic::Maximum, a, b, y, params, context);
 }
 
 /// `min(a, b)`, broadcast and clamped. May run in place.
 inline Result<> minimum(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
                         const ArithmeticParams& params = {}, const detail::RefContext& context = {}) {
-  return detail::reference::arithmetic("minimum", a, b, y, params, context, detail::reference::smaller);
+  return detail::reference::arithmetic(detail::Arithmetic::Minimum, a, b, y, params, context);
 }
 
 /// `(a - b)^2`, broadcast and clamped. May run in place.
 inline Result<> squared_difference(const AnyConstView& a, const AnyConstView& b, const AnyView& y,
                                    const ArithmeticParams& params = {},
                                    const detail::RefContext& context = {}) {
-  return detail::reference::arithmetic("squared_difference", a, b, y, params, context,
-                                       [](double p, double q) { return (p - q) * (p - q); });
+  return detail::reference::arithmetic(detail::Arithmetic::SquaredDifference, a, b, y, params, context);
 }
 
 /// 1 where the predicate holds for the real values of a and b, which broadcast, and 0 elsewhere.

@@ -66,13 +66,13 @@ class Placement {
     for (const Id id : network_.inputs) {
       put(id, whole(Home::Input, program_.inputs.size(), node(id).info));
       program_.inputs.push_back(node(id).info);
-      Port::append(program_.input_ports, "input", node(id).name);
+      Port::append(program_.input_ports, "input", node(id));
     }
     for (const Id id : network_.outputs) {
       if (!placed(id) && node(id).computed())
         put(id, whole(Home::Output, program_.outputs.size(), node(id).info));
       program_.outputs.push_back(node(id).info);
-      Port::append(program_.output_ports, "output", node(id).name);
+      Port::append(program_.output_ports, "output", node(id));
       last_read_[id] = SIZE_MAX;
     }
     for (Id id = 0; id < places_.size(); ++id) {

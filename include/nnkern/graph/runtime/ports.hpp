@@ -44,7 +44,9 @@ class Ports {
     for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
       const AnyView y = outputs_[static_cast<Index>(i)];
       NNKERN_TRY(note(first_output + i, y, program_.outputs[i]));
-      NNKERN_TRY(check_writable("plan", port(first_output + i).label.c_str(), y));
+      const Port& own = program_.output_ports[i];
+      if (y.data() == nullptr || y.strides() != own.dense)
+        NNKERN_TRY(check_writable("plan", own.label.c_str(), y));
     }
     return check_apart();
   }
@@ -87,13 +89,19 @@ class Ports {
       NNKERN_TRY(check_shaped("plan", own.label.c_str(), given, info.shape));
       NNKERN_TRY(check_same_quantization("plan", own.label.c_str(), given.quantization(), info.quantization));
     }
+    const auto first = reinterpret_cast<std::uintptr_t>(given.data());
+    bases_[Address::first_port + number] = first;
+    if (given.strides() == own.dense && own.bytes > 0) [[likely]] {
+      ranges_[number] = {first, first + static_cast<std::uintptr_t>(own.bytes), number};
+      return {};
+    }
     const AddressRange range = address_range(given);
     ranges_[number] = {range.begin, range.end, number};
-    const bool strided = !given.contiguous();
-    any_strided_ = any_strided_ || strided;
-    bases_[Address::first_port + number] =
-        strided && own.stand_in >= 0 ? bases_[Address::arena] + static_cast<std::uintptr_t>(own.stand_in)
-                                     : reinterpret_cast<std::uintptr_t>(given.data());
+    if (given.contiguous()) return {};
+    any_strided_ = true;
+    if (own.stand_in >= 0)
+      bases_[Address::first_port + number] =
+          bases_[Address::arena] + static_cast<std::uintptr_t>(own.stand_in);
     return {};
   }
 

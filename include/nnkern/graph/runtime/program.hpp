@@ -60,14 +60,20 @@ struct Port {
   /// Negative if every step uses the caller's view as a whole, whatever its strides. Otherwise the offset
   /// in the scratch of a contiguous stand-in, for when the caller's view is not contiguous.
   Index stand_in = -1;
+  Strides dense = {};  ///< the strides that were bound
+  Index bytes = 0;
 
   /// The next of `ports`, which are the plan's inputs or its outputs, as `kind` says.
-  static void append(std::vector<Port>& ports, const char* kind, const std::string& name) {
-    ports.push_back({name, std::string(kind)
-                               .append(" ")
-                               .append(std::to_string(ports.size()))
-                               .append(" ")
-                               .append(quoted_name(name))});
+  static void append(std::vector<Port>& ports, const char* kind, const Node& node) {
+    const std::string label = std::string(kind)
+                                  .append(" ")
+                                  .append(std::to_string(ports.size()))
+                                  .append(" ")
+                                  .append(quoted_name(node.name));
+    ports.push_back({.name = node.name,
+                     .label = label,
+                     .dense = dense_strides(node.info.shape),
+                     .bytes = bytes_of(node.info)});
   }
 };
 
