@@ -1,7 +1,7 @@
 # The layers as workloads, shared by nnkern-bench and the comparison with other libraries.
 file(GLOB operators CONFIGURE_DEPENDS operators/*.cpp)
 add_library(nnkern-workloads OBJECT ${operators} builtin_layers.cpp layer.cpp limits.cpp machine.cpp
-                                    operators.cpp weighted.cpp workload.cpp)
+                                    operators.cpp workload.cpp)
 nnkern_configure(nnkern-workloads fmt)
 set_target_properties(nnkern-workloads PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 

@@ -3,9 +3,8 @@
 namespace nnkern::bench {
 
 const Operator& find_operator(const Layer& layer) {
-  static const std::vector<std::vector<Operator>> lists{
-      convolution_operators(), matmul_operators(),   activation_operators(), elementwise_operators(),
-      norm_operators(),        sampling_operators(), movement_operators()};
+  static const std::vector<std::vector<Operator>> lists{weighted_operators(), elementwise_operators(),
+                                                        statistics_operators(), movement_operators()};
   std::string known;
   for (const std::vector<Operator>& list : lists) {
     for (const Operator& op : list) {

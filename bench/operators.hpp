@@ -21,13 +21,9 @@ struct Operator {
 /// Throws `BadInput` if there is none.
 const Operator& find_operator(const Layer& layer);
 
-/// One source file each, so that a change to a kernel rebuilds little.
-std::vector<Operator> convolution_operators();
-std::vector<Operator> matmul_operators();
-std::vector<Operator> activation_operators();
+std::vector<Operator> weighted_operators();
 std::vector<Operator> elementwise_operators();
-std::vector<Operator> norm_operators();
-std::vector<Operator> sampling_operators();
+std::vector<Operator> statistics_operators();
 std::vector<Operator> movement_operators();
 
 }  // namespace nnkern::bench

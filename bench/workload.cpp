@@ -82,10 +82,28 @@ AnyConstView Workload::add_input(const Shape& extents, Range range, std::optiona
   return inputs.emplace_back(stored, data, extents, q);
 }
 
-void Workload::expect(const Outcome& outcome, const Reference& reference) {
+void Workload::use(test::Adapter adapter, const Outcome& outcome) {
+  adapter = adapter.in(layout);
+  expect(require(adapter.shape(inputs)), outcome,
+         [&](const AnyView& y, const Probe& probe) { return adapter.reference(inputs, y, probe); });
+  if (!adapter.operation.has_weights()) {
+    run = [adapter, x = inputs, y = output](Context& context) { return adapter.run(x, y, context); };
+    return;
+  }
+  const WeightedSetup setup{.input = inputs[0].quantization(),
+                            .output = output.quantization(),
+                            .weights = inputs[1],
+                            .bias = inputs[2],
+                            .input_shape = inputs[0].shape()};
+  const std::shared_ptr<const test::AnyPrepared> prepared = require(adapter.create(precision.type, setup));
+  kernel = prepared->kernel();
+  run = [prepared, x = inputs[0], y = output](Context& context) { return prepared->run(x, y, context); };
+}
+
+void Workload::expect(const Shape& extents, const Outcome& outcome, const Reference& reference) {
   if (macs > 1e12) throw BadInput(fmt::format("{:.2g} multiplications are over the limit of 10^12", macs));
   const DataType type = outcome.type.value_or(precision.type);
-  const Shape extents = require(outcome.shape);
+
   std::byte* data = allocate(type, extents);
   const Index elements = extents.elements();
 

@@ -4,14 +4,9 @@
 #include <functional>
 #include <random>
 
+#include "../tests/support/adapter.hpp"
 #include "../tests/support/allowance.hpp"
 #include "layer.hpp"
-#include "nnkern/ref/elements.hpp"
-
-// Whoever tunes a kernel can compile it for fewer types, as -DNNKERN_BENCH_TYPES=Float32,QAsymmS8.
-#ifndef NNKERN_BENCH_TYPES
-#define NNKERN_BENCH_TYPES Float32, Float16, QAsymm8, QAsymmS8, QSymm16
-#endif
 
 namespace nnkern::bench {
 
@@ -55,7 +50,6 @@ struct Range {
 
 /// What the output is like.
 struct Outcome {
-  Result<Shape> shape = Shape{};
   Accuracy accuracy = Accuracy::General;
   bool keeps_quantization = false;  ///< else it is chosen to suit the result
   std::optional<Range> range = {};  ///< [0, 1] or [-1, 1], for the quantisation that model files give these
@@ -83,28 +77,16 @@ class Workload {
   AnyConstView add_input(const Shape& extents, Range range = {}, std::optional<DataType> type = {},
                          int axis = 0);
 
-  /// Makes `output`, and keeps a sample of what the reference computes.
-  void expect(const Outcome& outcome, const Reference& reference);
-
-  /// Calls `f(TypeTag<D>{})` for the value type.
-  template <class F>
-  void with_type(const F& f) const {
-    detail::with_type<NNKERN_BENCH_TYPES>(precision.type, f);
+  /// Makes the layer this operator on `inputs`: makes `output`, keeps a sample of what the reference
+  /// computes, and sets `run`. Weights are packed now.
+  void use(test::Adapter adapter, const Outcome& outcome);
+  template <class Op>
+  void use(const typename Op::Params& params, const Outcome& outcome = {}) {
+    use(test::adapter<Op>(params), outcome);
   }
 
-  /// Calls `f.operator()<L>()` for the layout.
-  template <class F>
-  void with_layout(const F& f) const {
-    layout == NCHW ? f.template operator()<NCHW>() : f.template operator()<NHWC>();
-  }
-
-  /// Sets `run` to `call(x, y, context)`, on typed views of the first input and the output.
-  template <class F>
-  void bind(const F& call) {
-    with_type([&]<DataType D>(detail::TypeTag<D>) {
-      run = [call, x = inputs[0].as<D>(), y = output.as<D>()](Context& c) { return call(x, y, c); };
-    });
-  }
+  /// The first half of that, for an operator without an adapter.
+  void expect(const Shape& extents, const Outcome& outcome, const Reference& reference);
 
   /// Throws `WrongResult` unless `run` gives the reference's result, with the same bits in every context.
   void verify(std::span<Context* const> contexts) const;

@@ -239,9 +239,8 @@ def model_table(models: list[ModelRow]) -> str:
 def heading(machines: list[dict[str, Any]], limited: list[str]) -> str:
     versions = ", ".join(f"{peer} {machines[0]['versions'][peer]}" for peer in PEERS)
     lines = [f"CPU: {machines[0]['cpu']}", f"Peers: {versions}"]
-    builds = [f"{machine['build']}, `-O2 -march=native`" for machine in machines]
+    builds = [f"{machine['build']}, `nnkern::compiled`" for machine in machines]
     if limited:
-        builds[0] = builds[0].replace("native", "x86-64-v3")
         lines.append(f"Limited to AVX2: {', '.join(['nnkern', *limited])}")
     lines += [
         f"{label}: {build}" for label, build in zip(("nnkern", "nnkern, unlimited"), builds, strict=False)

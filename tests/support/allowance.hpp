@@ -7,6 +7,8 @@
 #include <limits>
 
 #include "nnkern/core/any_view.hpp"
+#include "nnkern/spec/activation.hpp"
+#include "nnkern/spec/elementwise.hpp"
 
 namespace nnkern::test {
 
@@ -112,5 +114,32 @@ class Allowance {
   double relative_ = 0;
   double absolute_ = 0;
 };
+
+inline Accuracy accuracy_of(Activation function) {
+  using enum Activation;
+  switch (function) {
+    case Relu:
+    case Abs: return Accuracy::Selection;
+    case BoundedRelu: return Accuracy::ExactInFloat;
+    case LeakyRelu:
+    case Square:
+    case Sqrt:
+    case Neg: return Accuracy::PlainActivation;
+    default: return Accuracy::Activation;
+  }
+}
+
+inline Accuracy accuracy_of(detail::Arithmetic operation) {
+  using enum detail::Arithmetic;
+  switch (operation) {
+    case Add:
+    case Sub:
+    case Mul: return Accuracy::ExactInFloat;
+    case Div: return Accuracy::OneOperation;
+    case Maximum:
+    case Minimum: return Accuracy::Selection;
+    default: return Accuracy::General;
+  }
+}
 
 }  // namespace nnkern::test

@@ -2,37 +2,6 @@
 
 namespace nnkern::test::subject {
 
-namespace {
-
-Accuracy accuracy_of(Activation function) {
-  using enum Activation;
-  switch (function) {
-    case Relu:
-    case Abs: return Accuracy::Selection;
-    case BoundedRelu: return Accuracy::ExactInFloat;
-    case LeakyRelu:
-    case Square:
-    case Sqrt:
-    case Neg: return Accuracy::PlainActivation;
-    default: return Accuracy::Activation;
-  }
-}
-
-Accuracy accuracy_of(Arithmetic operation) {
-  using enum Arithmetic;
-  switch (operation) {
-    case Add:
-    case Sub:
-    case Mul: return Accuracy::ExactInFloat;
-    case Div: return Accuracy::OneOperation;
-    case Maximum:
-    case Minimum: return Accuracy::Selection;
-    default: return Accuracy::General;
-  }
-}
-
-}  // namespace
-
 Subject activation(const ActivationParams& p) {
   return subject_of<detail::ActivationOp>(
       p, text(name_of(p.function), ", a ", detail::activation_a(p), ", b ", detail::activation_b(p)),
