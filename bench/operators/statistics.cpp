@@ -31,20 +31,32 @@ void use_layer_norm(Workload& w) {
   w.use<detail::LayerNormOp>({});
 }
 
-void use_l2_norm(Workload& w) { w.use<detail::L2NormOp>({.axis = w.channel_axis()}, {.accuracy = Accuracy::RelativeOnly, .range = Range{-1, 1}}); }
+void use_l2_norm(Workload& w) {
+  w.use<detail::L2NormOp>({.axis = w.channel_axis()},
+                          {.accuracy = Accuracy::RelativeOnly, .range = Range{-1, 1}});
+}
 
 template <LrnMode Mode>
-void use_lrn(Workload& w) { w.use<detail::LrnOp>({.mode = Mode, .size = w.layer.kernel, .alpha = lrn_alpha}, {Accuracy::RelativeOnly}); }
+void use_lrn(Workload& w) {
+  w.use<detail::LrnOp>({.mode = Mode, .size = w.layer.kernel, .alpha = lrn_alpha}, {Accuracy::RelativeOnly});
+}
 
-void use_softmax(Workload& w) { w.use<detail::SoftmaxOp<false>>({.axis = w.channel_axis()}, {.accuracy = Accuracy::Softmax, .range = Range{0, 1}}); }
+void use_softmax(Workload& w) {
+  w.use<detail::SoftmaxOp<false>>({.axis = w.channel_axis()},
+                                  {.accuracy = Accuracy::Softmax, .range = Range{0, 1}});
+}
 
 void use_log_softmax(Workload& w) { w.use<detail::SoftmaxOp<true>>({.axis = w.channel_axis()}); }
 
-void use_arg_max(Workload& w) { w.use<detail::ArgMaxOp>({.axis = w.channel_axis()}, {.accuracy = Accuracy::Exact, .type = Int32}); }
+void use_arg_max(Workload& w) {
+  w.use<detail::ArgMaxOp>({.axis = w.channel_axis()}, {.accuracy = Accuracy::Exact, .type = Int32});
+}
 
 Operator pooling(const char* name, PoolFunction function, Accuracy accuracy) {
   return on_input(name, "pooling", [=](Workload& w) {
-    w.use<detail::Pool2dOp>({.function = function, .window = w.layer.kernel, .stride = w.layer.stride, .padding = w.layer.pad}, {accuracy, true});
+    w.use<detail::Pool2dOp>(
+        {.function = function, .window = w.layer.kernel, .stride = w.layer.stride, .padding = w.layer.pad},
+        {accuracy, true});
   });
 }
 
@@ -60,7 +72,8 @@ Operator reduction(const char* name, ReduceFunction function, Accuracy accuracy)
   return on_input(name, "reduce", [=](Workload& w) {
     const Indices plane = w.layout == NCHW ? Indices{2, 3} : Indices{1, 2};
     const bool channels = w.layer.c_out == 1 || w.layer.h == 0;
-    w.use<detail::ReduceOp>({function, channels ? Indices{w.channel_axis()} : plane}, {accuracy, accuracy == Accuracy::Selection});
+    w.use<detail::ReduceOp>({function, channels ? Indices{w.channel_axis()} : plane},
+                            {accuracy, accuracy == Accuracy::Selection});
   });
 }
 
@@ -68,9 +81,14 @@ Operator reduction(const char* name, ReduceFunction function, Accuracy accuracy)
 
 std::vector<Operator> statistics_operators() {
   using enum Accuracy;
-  return {on_input("batch_norm", "norm", use_batch_norm), on_input("instance_norm", "norm", use_instance_norm), on_input("layer_norm", "norm", use_layer_norm),
-          on_input("l2_norm", "norm", use_l2_norm), on_input("lrn", "norm", use_lrn<LrnMode::Across>), on_input("lrn_within", "norm", use_lrn<LrnMode::Within>),
-          on_input("softmax", "softmax", use_softmax), on_input("log_softmax", "softmax", use_log_softmax),
+  return {on_input("batch_norm", "norm", use_batch_norm),
+          on_input("instance_norm", "norm", use_instance_norm),
+          on_input("layer_norm", "norm", use_layer_norm),
+          on_input("l2_norm", "norm", use_l2_norm),
+          on_input("lrn", "norm", use_lrn<LrnMode::Across>),
+          on_input("lrn_within", "norm", use_lrn<LrnMode::Within>),
+          on_input("softmax", "softmax", use_softmax),
+          on_input("log_softmax", "softmax", use_log_softmax),
           pooling("max_pool", PoolFunction::Max, Selection),
           pooling("average_pool", PoolFunction::Average, General),
           pooling("l2_pool", PoolFunction::L2, General),

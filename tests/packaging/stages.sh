@@ -16,8 +16,9 @@ stage_headers() {
     xargs -P "$jobs" -n 1 bash -c 'echo "#include <${!#}>" | "${@:1:$#-1}" || { echo "in ${!#}"; exit 1; }' - \
       ccache g++ "${strict[@]}" -Iinclude/nnkern -fno-exceptions -fno-rtti -fsyntax-only -x c++ -
   echo "Every header compiles alone."
-  (cd include && printf '#include <%s>\n' nnkern/{nnkern,graph}.hpp) |
-    g++ "${strict[@]}" -DNNKERN_COMPILED -M -x c++ - | { ! grep -E 'xsimd|nnkern/(kernels|simd)/'; }
+  local included
+  included=$(printf '#include <%s>\n' nnkern/{nnkern,graph}.hpp | g++ "${strict[@]}" -DNNKERN_COMPILED -M -x c++ -)
+  ! grep -E 'xsimd|nnkern/(kernels|simd)/' <<<"$included" || fail "nnkern::compiled should not need these"
   echo "With nnkern::compiled, none includes a kernel or xsimd."
   ! grep -rnE 'NNKERN_(ISA|X86|NEON|AVX|VNNI|SCALAR)|nnkern/(kernels|simd)/' include/nnkern/graph ||
     fail "the graph depends on the instruction set"
