@@ -132,8 +132,9 @@ void print_profile(const Plan& plan, const std::vector<LayerProfile>& layers, in
                layer.op, layer.kernel, layer.shape, layer.name);
     total += layer.seconds;
   }
-  fmt::print("{:9.1f} in {} steps on {}; arena {} bytes, all scratch {} bytes\n", total * 1e6, layers.size(),
-             isa(), plan.arena_size(), checked(plan.scratch_size(threads)));
+  fmt::print("{:9.1f} in {} steps on {}; weights {} bytes, arena {} bytes, all scratch {} bytes\n",
+             total * 1e6, layers.size(), isa(), plan.weights_size(), plan.arena_size(),
+             checked(plan.scratch_size(threads)));
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ inline int removed_guard() {
   return removed;
 }
 """
-SUPPORT = ["catch", "allocations", "guarded_run", "placement", "sample", "source", "trial"]
+SUPPORT = ["catch", "allocations", "guarded_run", "kernel_parts", "placement", "sample", "source", "trial"]
 WEIGHTED = ["support/subjects_weighted", "locality", "weighted", "weighted_extremes"]
 OTHERS = ["elementwise", "norm", "spatial"]
 

@@ -26,7 +26,7 @@ constexpr Index aligned_size(Index bytes) { return size_sum(bytes, alignment - 1
 class Memory {
  public:
   /// Uninitialised. `purpose` goes into the error message.
-  [[gnu::noinline]] static Result<Memory> allocate(Index bytes, const char* purpose) {
+  static Result<Memory> allocate(Index bytes, const char* purpose) {
     Memory memory;
     if (bytes >= 0 && bytes < PTRDIFF_MAX / 2) {
       memory.data_.reset(static_cast<std::byte*>(::operator new(to_size(bytes), align, std::nothrow)));
@@ -69,7 +69,7 @@ class ScratchLayout {
   Index size() const { return size_; }
 
  private:
-  [[gnu::noinline]] std::byte* take_bytes(Index bytes) {
+  std::byte* take_bytes(Index bytes) {
     std::byte* part = buffer_ != nullptr ? buffer_ + size_ : nullptr;
     size_ = size_sum(size_, aligned_size(bytes));
     return part;

@@ -35,7 +35,7 @@ class StepSearch {
   };
 
   // NOLINTNEXTLINE(misc-no-recursion): once per axis
-  [[gnu::noinline]] bool search(std::size_t at, Index distance, Reach left) {
+  bool search(std::size_t at, Index distance, Reach left) {
     if (distance < left.lowest || distance > left.highest) return false;
     if (at == count_) return true;
     const Step& step = steps_[at];
