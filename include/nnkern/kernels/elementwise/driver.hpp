@@ -62,13 +62,16 @@ class MapLoop {
     crossed_ = other < outer_.rank();
     rows_ = outer_.take(crossed_ ? other : 0);
     if (columns_.extent == 1) columns_.stride = size_;
-    is_list_ = rows_.extent == 1 && columns_.stride == size_;
+    is_list_ = rows_.extent == 1;
+    for (std::size_t k = 0; k < operands_; ++k)
+      is_list_ = is_list_ && (columns_.stride[k] == size_[k] || (k > 0 && columns_.stride[k] == 0));
     if (!is_list_) tiling_ = choose_tiles(1);
   }
 
   void run(const Job& job, const Threads& threads) const {
     const int workers = threads.count > 1 ? workers_for(threads.count, work_) : 1;
-    is_list_&& workers == 1 ? run_list(job) : run_tiles(job, workers, threads);
+    if (is_list_ && workers == 1) return run_list(job);
+    run_tiles(job, workers, threads);
   }
 
  private:
@@ -119,13 +122,25 @@ class MapLoop {
     return tiles;
   }
 
-  /// All operands are one contiguous run.
+  /// Fills a block with copies of one element.
+  static void repeat(Byte* to, const Byte* element, Index size) {
+    const std::uint32_t word = size == 4   ? load<std::uint32_t>(element)
+                               : size == 2 ? load<std::uint16_t>(element) * 0x00010001U
+                                           : load<std::uint8_t>(element) * 0x01010101U;
+    unroll<block_vectors>([&](int i) NNKERN_LAMBDA {
+      store(to + i * vector_bytes, splat<I32>(static_cast<std::int32_t>(word)));
+    });
+  }
+
+  /// Each operand is one contiguous run, or one element for all outputs.
   void run_list(const Job& job) const {
+    alignas(alignment) Byte repeated[map_operands - 1][block * 4];
     MapRun run;
     run.to = job.y;
     for (std::size_t k = 0; k < job.x.size(); ++k) {
       run.from[k] = job.x[k];
-      run.step[k] = block * size_[k + 1];
+      run.step[k] = block * columns_.stride[k + 1];
+      if (run.step[k] == 0) repeat(repeated[k], std::exchange(run.from[k], repeated[k]), size_[k + 1]);
     }
     alignas(alignment) Byte end[block * 4];
     columns_.extent < block ? run_short(job, run, columns_.extent) : run_long(job, run, columns_.extent, end);
