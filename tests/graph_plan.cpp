@@ -101,6 +101,7 @@ TEST_CASE_METHOD(Runnable, "a plan refuses wrong views before it writes", "[grap
 
   std::vector<std::byte> scratch(to_size(plan.scratch_size().value()) - 1);
   Context context(scratch);
+  CHECK(message_of(plan.run({x}, {AnyView()}, context)) == "plan: output 0 \"joined\": the view is absent");
   const Result<> starved = plan.run({x}, {y}, context);
   REQUIRE_FALSE(starved);
   CHECK(starved.error().code() == ErrorCode::OutOfMemory);

@@ -25,6 +25,7 @@ class Execution {
     const Index step_scratch = step_scratch_bytes(program, threads.count);
     const Index bytes = run_scratch_bytes(program, step_scratch);
     const Result<Byte*> memory = context.scratch(bytes);
+    if (!memory) NNKERN_TRY(Ports::check_views(program, inputs, outputs));  // the more telling error
     NNKERN_TRY(memory);
     Ports ports(program, inputs, outputs, *memory, *memory + program.tensor_bytes);
     NNKERN_TRY(ports.check());

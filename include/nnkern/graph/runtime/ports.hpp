@@ -32,13 +32,20 @@ class Ports {
   Ports(const Ports&) = delete;
   Ports& operator=(const Ports&) = delete;
 
+  /// The part of `check` that needs no memory.
+  static Result<> check_views(const Program& program, const InputList& inputs, const OutputList& outputs) {
+    NNKERN_TRY(check_counts(program, inputs, outputs));
+    for (std::size_t i = 0; i < program.inputs.size(); ++i)
+      NNKERN_TRY(check_view(program.input_ports[i], inputs[static_cast<Index>(i)], program.inputs[i]));
+    for (std::size_t i = 0; i < program.outputs.size(); ++i)
+      NNKERN_TRY(check_view(program.output_ports[i], outputs[static_cast<Index>(i)], program.outputs[i]));
+    return {};
+  }
+
   /// After this no step can refuse its operands.
   Result<> check() {
     const std::size_t first_output = program_.inputs.size();
-    if (inputs_.size() != std::ssize(program_.inputs) || outputs_.size() != std::ssize(program_.outputs)) {
-      return invalid("plan: there are ", inputs_.size(), " inputs and ", outputs_.size(),
-                     " outputs, expected ", program_.inputs.size(), " and ", program_.outputs.size());
-    }
+    NNKERN_TRY(check_counts(program_, inputs_, outputs_));
     for (std::size_t i = 0; i < first_output; ++i)
       NNKERN_TRY(note(i, inputs_[static_cast<Index>(i)], program_.inputs[i]));
     for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
@@ -81,13 +88,24 @@ class Ports {
     std::size_t port;
   };
 
+  static Result<> check_counts(const Program& program, const InputList& inputs, const OutputList& outputs) {
+    if (inputs.size() == std::ssize(program.inputs) && outputs.size() == std::ssize(program.outputs))
+      return {};
+    return invalid("plan: there are ", inputs.size(), " inputs and ", outputs.size(), " outputs, expected ",
+                   program.inputs.size(), " and ", program.outputs.size());
+  }
+
+  static Result<> check_view(const Port& own, const AnyConstView& given, const TensorInfo& info) {
+    NNKERN_TRY(check_typed("plan", own.label.c_str(), given, info.type));
+    NNKERN_TRY(check_shaped("plan", own.label.c_str(), given, info.shape));
+    return check_same_quantization("plan", own.label.c_str(), given.quantization(), info.quantization);
+  }
+
   Result<> note(std::size_t number, const AnyConstView& given, const TensorInfo& info) {
     const Port& own = port(number);
     if (!given.valid() || given.type() != info.type || given.shape() != info.shape ||
         given.quantization() != info.quantization) [[unlikely]] {
-      NNKERN_TRY(check_typed("plan", own.label.c_str(), given, info.type));
-      NNKERN_TRY(check_shaped("plan", own.label.c_str(), given, info.shape));
-      NNKERN_TRY(check_same_quantization("plan", own.label.c_str(), given.quantization(), info.quantization));
+      NNKERN_TRY(check_view(own, given, info));
     }
     const auto first = reinterpret_cast<std::uintptr_t>(given.data());
     bases_[Address::first_port + number] = first;
