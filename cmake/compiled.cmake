@@ -1,8 +1,13 @@
 # The target nnkern::compiled: the same headers as a static library, for several instruction sets.
 include(CheckCXXSourceCompiles)
 
-set(NNKERN_ISAS all CACHE STRING
-    "What nnkern::compiled holds on x86-64: all, host, default, or a list of sse2, avx2, avx2-vnni, avx512, avx512-vnni")
+# Compilers for 32-bit Arm leave NEON out unless they are told, so our own programs are built for the board itself.
+set(nnkern_usual_isas all)
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm)" AND CMAKE_SIZEOF_VOID_P EQUAL 4)
+  set(nnkern_usual_isas host)
+endif()
+set(NNKERN_ISAS ${nnkern_usual_isas} CACHE STRING
+    "What nnkern::compiled holds: all, host, default, or a list of sse2, avx2, avx2-vnni, avx512, avx512-vnni")
 set(NNKERN_KERNEL_FLAGS "" CACHE STRING "Further compiler flags for the kernels of nnkern::compiled")
 
 # For each set: its name in src/sealed.hpp, its flags, and the set from which it may borrow. The flags first take
@@ -14,6 +19,7 @@ set(nnkern_name_avx2 Avx2)
 set(nnkern_name_avx2-vnni Avx2Vnni)
 set(nnkern_name_avx512 Avx512)
 set(nnkern_name_avx512-vnni Avx512Vnni)
+set(nnkern_flags_default "")
 set(nnkern_flags_sse2 -march=x86-64 -mtune=generic -mno-sse3)
 set(nnkern_flags_avx2 ${nnkern_flags_sse2} -mavx2 -mfma -mf16c -mbmi -mbmi2)
 set(nnkern_flags_avx2-vnni ${nnkern_flags_avx2} -mavxvnni)
@@ -66,16 +72,17 @@ function(nnkern_choose_sets result)
     list(JOIN nnkern_x86_sets ", " known)
     message(FATAL_ERROR "nnkern: NNKERN_ISAS is \"${NNKERN_ISAS}\", expected all, host, default or a list of ${known}")
   endif()
-  if(wanted STREQUAL default OR NOT NNKERN_IS_X86_64)
+  set(sets "")
+  if(wanted STREQUAL "default" OR NOT NNKERN_IS_X86_64)
     set(sets default)
   elseif(NOT NNKERN_CAN_SEAL)
     message(STATUS "nnkern: this toolchain cannot seal objects, so nnkern::compiled follows the compiler's flags")
     set(sets default)
-  elseif(wanted STREQUAL host)
+  elseif(wanted STREQUAL "host")
     nnkern_host_set(sets)
   else()
     foreach(isa IN LISTS nnkern_x86_sets)
-      if(wanted STREQUAL all OR isa IN_LIST wanted)
+      if(wanted STREQUAL "all" OR isa IN_LIST wanted)
         list(APPEND sets ${isa})
       endif()
     endforeach()
@@ -87,10 +94,11 @@ endfunction()
 function(nnkern_add_objects target source)
   add_library(${target} OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/src/${source})
   target_link_libraries(${target} PRIVATE nnkern)
+  # As one option, since CMake would drop each flag that a parent project has already given.
+  string(JOIN " " overruling -O2 -fno-fast-math -fno-lto $<$<CONFIG:Debug,RelWithDebInfo>:-g1> ${ARGN})
   target_compile_options(${target} PRIVATE
-    -O2 -fno-fast-math -fno-lto -ffunction-sections -fdata-sections $<$<CONFIG:Debug,RelWithDebInfo>:-g1>
-    $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-psabi> $<$<CXX_COMPILER_ID:Clang>:-fno-addrsig>
-    ${NNKERN_PROGRAM_FLAGS} ${ARGN})
+    -ffunction-sections -fdata-sections $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique -Wno-psabi>
+    $<$<CXX_COMPILER_ID:Clang>:-fno-addrsig> ${NNKERN_PROGRAM_FLAGS} "SHELL:${overruling}")
   target_compile_definitions(${target} PRIVATE NDEBUG)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD OFF
@@ -117,11 +125,13 @@ if(NOT DEFINED NNKERN_CAN_SEAL)
   nnkern_try_sealing()
 endif()
 nnkern_choose_sets(nnkern_sets)
-separate_arguments(nnkern_kernel_flags NATIVE_COMMAND "${NNKERN_KERNEL_FLAGS}")
+if(NNKERN_ISAS STREQUAL "host" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm)" AND NOT CMAKE_CROSSCOMPILING)
+  set(nnkern_flags_default -mcpu=native)
+endif()
 
 add_library(nnkern-compiled STATIC)
 add_library(nnkern::compiled ALIAS nnkern-compiled)
-set_target_properties(nnkern-compiled PROPERTIES LINKER_LANGUAGE CXX EXPORT_NAME compiled)
+set_target_properties(nnkern-compiled PROPERTIES LINKER_LANGUAGE CXX EXPORT_NAME compiled DEBUG_POSTFIX "")
 if(NOT PROJECT_IS_TOP_LEVEL)
   set_target_properties(nnkern-compiled PROPERTIES EXCLUDE_FROM_ALL ON)  # built only for those who link it
 endif()
@@ -140,7 +150,7 @@ foreach(isa IN LISTS nnkern_sets)
     list(PREPEND parts Reductions Others Norms FloatSums)
   endif()
   foreach(part IN LISTS parts)
-    nnkern_add_objects(nnkern-${isa}-${part} kernels.cpp ${nnkern_flags_${isa}} ${nnkern_kernel_flags})
+    nnkern_add_objects(nnkern-${isa}-${part} kernels.cpp ${nnkern_flags_${isa}} "${NNKERN_KERNEL_FLAGS}")
     target_compile_definitions(nnkern-${isa}-${part} PRIVATE NNKERN_SET=${nnkern_name_${isa}} NNKERN_PART=${part})
   endforeach()
   list(TRANSFORM parts PREPEND nnkern-${isa}-)
@@ -148,7 +158,7 @@ foreach(isa IN LISTS nnkern_sets)
   list(APPEND nnkern_set_names ${nnkern_name_${isa}})
 endforeach()
 
-if(nnkern_sets STREQUAL default)
+if(nnkern_sets STREQUAL "default")
   nnkern_add_objects(nnkern-common common.cpp)
 else()
   nnkern_add_objects(nnkern-common common.cpp ${nnkern_flags_sse2})

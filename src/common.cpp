@@ -64,8 +64,15 @@ Kernels kernels_of() {
 
 template <class Op>
 ScratchBytes scratch_bytes_of() {
-  using namespace sealed;
-  return with_chosen<part_of_scratch<Op>>([]<Set S>() { return scratch_bytes<S, number_of<Op>()>(); });
+  return [](const void* params, const Call& call) {
+    using namespace sealed;
+    // The size has to come from the objects that hold the kernels for this type.
+    const auto of_part = []<Part P>() {
+      return with_chosen<P>([]<Set S>() { return scratch_bytes<S, number_of<Op>(), P>(); });
+    };
+    return (is_float(call.y.type()) ? of_part.template operator()<part_of<Op>(Float32)>()
+                                    : of_part.template operator()<part_of<Op>(QAsymm8)>())(params, call);
+  };
 }
 
 Result<IsaFacts> isa_facts() {

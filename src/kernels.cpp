@@ -3,12 +3,17 @@
 
 namespace nnkern::detail::sealed {
 
+constexpr std::array<std::string_view, 6> set_names = {NNKERN_ISA_NAME, "sse2",   "avx2",
+                                                       "avx2-vnni",     "avx512", "avx512-vnni"};
+static_assert(set_names[static_cast<std::size_t>(Set::NNKERN_SET)] == NNKERN_ISA_NAME,
+              "some compiler flag overrules those of this instruction set");
+
 template <Set S, std::size_t Number, DataType D>
 Kernels kernels() {
   return kernels_of<OperatorAt<Number>, D>();
 }
 
-template <Set S, std::size_t Number>
+template <Set S, std::size_t Number, Part P>
 ScratchBytes scratch_bytes() {
   return scratch_bytes_of<OperatorAt<Number>>();
 }
@@ -23,8 +28,8 @@ void emit_part() {
   for_each_kernel([]<std::size_t Number, DataType D>() {
     using Op = OperatorAt<Number>;
     if constexpr (part_of<Op>(D) == P) static_cast<void>(&emitted<kernels<S, Number, D>>);
-    if constexpr (HasScratch<Op> && part_of_scratch<Op> == P)
-      static_cast<void>(&emitted<scratch_bytes<S, Number>>);
+    if constexpr (part_of<Op>(D) == P && HasScratch<Op>)
+      static_cast<void>(&emitted<scratch_bytes<S, Number, P>>);
   });
   if constexpr (P == Part::IntegerSums) static_cast<void>(&emitted<facts<S>>);
 }

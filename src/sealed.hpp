@@ -41,14 +41,10 @@ constexpr Part part_of(DataType type) {
   return Part::Others;
 }
 
-/// A scratch size serves every type.
-template <class Op>
-inline constexpr Part part_of_scratch = part_of<Op>(QAsymm8);
-
 // An operator goes by its number in `AllOperators`, since its own name depends on the instruction set.
 template <Set S, std::size_t Number, DataType D>
 Kernels kernels();
-template <Set S, std::size_t Number>
+template <Set S, std::size_t Number, Part P>
 ScratchBytes scratch_bytes();
 template <Set S>
 IsaFacts facts();

@@ -117,7 +117,8 @@ stage_packaging() {
   consume fetched "-DREPOSITORY=file://$outside/repository"
 
   consume subdirectory "-DFOLDER=$root"
-  consume_compiled subdirectory-compiled "-DFOLDER=$root" -DNNKERN_ISAS=host -DNNKERN_KERNEL_FLAGS=-O0
+  consume_compiled subdirectory-compiled "-DFOLDER=$root" -DNNKERN_ISAS=host -DNNKERN_KERNEL_FLAGS=-O0 \
+    "-DOPTIONS=$([[ $(uname -m) != x86_64 ]] || ! cpu_has avx2 fma || echo '-mavx2;-mfma')"
 
   g++ -std=c++20 -Iinclude "$outside/consumer/main.cpp" -o "$outside/plain"
   echo -n "plain -I: " && "$outside/plain"

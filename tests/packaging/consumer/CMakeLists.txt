@@ -2,6 +2,8 @@
 cmake_minimum_required(VERSION 3.24)
 project(consumer LANGUAGES CXX)
 
+add_compile_options(${OPTIONS})
+
 if(REPOSITORY)
   include(FetchContent)
   FetchContent_Declare(nnkern GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
