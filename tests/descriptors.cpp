@@ -62,6 +62,7 @@ Result<> compute_region(const detail::Operation& operation, const detail::Call& 
   std::vector<Sample> samples;
   std::vector<AnyConstView> x;
   for (const AnyConstView& given : call.x) samples.push_back(given.present() ? Sample(given) : Sample());
+  x.reserve(samples.size());
   for (const Sample& sample : samples) x.push_back(sample.view());
   const Result<detail::BoundRegion> bound =
       detail::BoundRegion::bind(operation, {.x = x, .y = call.y, .prepared = call.prepared}, box);

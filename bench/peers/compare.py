@@ -47,8 +47,12 @@ class Worker:
             "ORT_DISABLE_TELEMETRY": "1",
         }
         if limited:
-            self.environment |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "LD_PRELOAD": "libnnkern-avx2-only.so"}
-        self.log = build / "peers.log"
+            self.environment |= {
+                "NNKERN_MAX_ISA": "avx2",
+                "ONEDNN_MAX_CPU_ISA": "AVX2",
+                "LD_PRELOAD": "libnnkern-avx2-only.so",
+            }
+        self.log = build / ("peers-avx2.log" if limited else "peers.log")
         self.build = build
         self.libraries = ["nnkern", *PEERS]
         command = [
@@ -116,7 +120,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("bench/compare-peers", description=__doc__)
     add = parser.add_argument
     add("--build", type=Path, help=argparse.SUPPRESS)
-    add("--avx2-build", type=Path, help=argparse.SUPPRESS)  # given on a CPU with AVX-512 or VNNI
+    add("--wide", action="store_true", help=argparse.SUPPRESS)  # given on a CPU with AVX-512 or VNNI
     add("--layers", default="", metavar="FILE", help="layers in the format of nnkern-bench --list")
     add("--filter", default="", metavar="REGEX", help="only layers whose name matches")
     add("--type", action="append", choices=TYPES, help="only this type; may be repeated")
@@ -149,8 +153,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_arguments()
-    wide = options.avx2_build is not None
-    workers = [Worker(options.avx2_build or options.build, options.cpu, limited=wide)]
+    wide = options.wide
+    workers = [Worker(options.build, options.cpu, limited=wide)]
     if wide and not options.quick:
         workers.append(Worker(options.build, options.cpu, limited=False))
     machines = [worker.send("start", options.layers).receive() for worker in workers]
