@@ -6,6 +6,7 @@
 #include "files.hpp"
 #include "import.hpp"
 #include "metadata.hpp"
+#include "nnkern/ops/isa.hpp"
 #include "nnkern/thread_pool.hpp"
 #include "npy.hpp"
 #include "out_folder.hpp"
