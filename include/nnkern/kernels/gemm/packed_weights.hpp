@@ -8,8 +8,8 @@
 //              panel 0                          panel 1
 //   row 0    | a0 a1  b0 b1  c0 c1  d0 d1 |   | e0 e1  f0 f1   0  0   0  0 |
 //   row 1    | a2 a3  b2 b3  c2 c3  d2 d3 |   | e2 e3  f2 f3   0  0   0  0 |
-//   row 2    | a4  0  b4  0  c4  0  d4  0 |   | e4  0  f4  0   0  0   0  0 |   the run of a tap ends: real
-//   zeros row 3    | a5 a6  b5 b6  ...          |   | ...                        |   the next tap's run
+//   row 2    | a4  0  b4  0  c4  0  d4  0 |   | e4  0  f4  0   0  0   0  0 |   zeros end a tap's run
+//   row 3    | a5 a6  b5 b6  ...          |   | ...                        |   the next tap's run
 //
 // The panels lie one after the other, by limb, group and channel. The bias and the scales follow them.
 //
