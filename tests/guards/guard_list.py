@@ -82,7 +82,14 @@ INTEGERS = [
         "!source.wide()",
         "Winograd's method takes full-range",
     ),
-    Guard("wide sums in byte tiles", "kernels/gemm/kernel_set.hpp", "if («wide») return", "false", FULL_RANGE, True),
+    Guard(
+        "wide sums in byte tiles",
+        "kernels/gemm/kernel_set.hpp",
+        "if («wide») return",
+        "false",
+        FULL_RANGE,
+        True,
+    ),
     Guard(
         "merged pixels in byte tiles",
         "kernels/conv/merged_pixels.hpp",
