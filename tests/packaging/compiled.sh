@@ -4,7 +4,7 @@
 # match the pattern.
 unsealed() {
   nm -C -g --defined-only "$1" | cut -d ' ' -f 2- | grep -vE "$2" || true
-  nm -C -u "$1" | grep -F 'nnkern::' | grep -vF ' nnkern::detail::sealed::' || true
+  nm -C -u "$1" | grep -F 'nnkern::' | grep -vE '[ *]nnkern::detail::sealed::[a-z_]+<' || true
   readelf -SW "$1" | grep -E 'GROUP|\.(init_array|ctors)' || true
 }
 
