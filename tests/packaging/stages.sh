@@ -104,6 +104,7 @@ stage_packaging() {
   cmake --install "$outside/nnkern" --prefix "$outside/prefix" >/dev/null
   consume installed "-DCMAKE_PREFIX_PATH=$outside/prefix"
 
+  compile "$outside/nnkern" >/dev/null
   (cd "$outside/nnkern" && cpack >/dev/null && mkdir ../unpacked &&
     tar -xf nnkern-*.tar.gz --strip-components=1 -C ../unpacked)
   consume archive "-DCMAKE_PREFIX_PATH=$outside/unpacked"
