@@ -69,9 +69,9 @@ inline Result<Set> choose_set(std::span<const Set> held) {
   if (held.front() == Set::Default) return Set::Default;
   const Result<Set> highest = highest_allowed();
   NNKERN_TRY(highest);
-  for (auto set = held.rbegin(); set != held.rend(); ++set) {
-    if (*set <= *highest && cpu_runs(*set)) return *set;
-  }
+  const auto best =
+      std::find_if(held.rbegin(), held.rend(), [&](Set set) { return set <= *highest && cpu_runs(set); });
+  if (best != held.rend()) return *best;
   return invalid("nnkern::compiled has no instruction set that ",
                  std::any_of(held.begin(), held.end(), cpu_runs) ? "NNKERN_MAX_ISA allows" : "this CPU runs",
                  ": it was built with NNKERN_ISAS=", NNKERN_SET_NAMES);
