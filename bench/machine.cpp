@@ -4,23 +4,25 @@
 #include <map>
 
 #include "layer.hpp"
-
-#ifdef __linux__
-#include <sched.h>
-#endif
+#include "nnkern/cores.hpp"
 
 namespace nnkern::bench {
+
+namespace affinity = detail::affinity;
+
+int pin_to_big_cores() {
+  const affinity::CpuList allowed = affinity::allowed_cpus();
+  const affinity::CpuList big = affinity::big_cpus(allowed);
+  const bool pinned = big != allowed && affinity::set_allowed_cpus(affinity::this_thread_id(), big);
+  return pinned ? static_cast<int>(big.size()) : 0;
+}
 
 #ifdef __linux__
 namespace {
 
-cpu_set_t allowed_cpus() {
-  cpu_set_t set{};
-  sched_getaffinity(0, sizeof set, &set);
-  return set;
+bool contains(const affinity::CpuList& cpus, int cpu) {
+  return std::binary_search(cpus.begin(), cpus.end(), cpu);
 }
-
-bool contains(const cpu_set_t& set, int cpu) { return cpu >= 0 && CPU_ISSET(detail::to_size(cpu), &set); }
 
 /// Linux gives only numbers for an Arm core.
 std::string arm_core(const std::string& implementer, const std::string& part) {
@@ -37,17 +39,17 @@ std::string arm_core(const std::string& implementer, const std::string& part) {
 }  // namespace
 
 void pin_to(const std::vector<int>& cpus) {
-  const cpu_set_t allowed = allowed_cpus();
-  cpu_set_t set{};
+  const affinity::CpuList allowed = affinity::allowed_cpus();
   for (const int cpu : cpus) {
     if (!contains(allowed, cpu)) throw BadInput("--cpus: CPU " + std::to_string(cpu) + " is not available");
-    CPU_SET(detail::to_size(cpu), &set);
   }
-  if (sched_setaffinity(0, sizeof set, &set) != 0) throw BadInput("--cpus: the system refuses to pin");
+  if (!affinity::set_allowed_cpus(affinity::this_thread_id(), cpus)) {
+    throw BadInput("--cpus: the system refuses to pin");
+  }
 }
 
 std::string cpu_name() {
-  const cpu_set_t allowed = allowed_cpus();
+  const affinity::CpuList allowed = affinity::allowed_cpus();
   std::map<std::string, int> counts;
   std::map<std::string, std::string> fields;
   std::ifstream file("/proc/cpuinfo");

@@ -21,6 +21,9 @@ padding taps, on registers alone (8-bit ones for all quantised types), and a mem
 over as many bytes as it touches. Winograd, or a layer that mostly reads, can pass 100%.
 Layers with weights have 8-bit ones in qsymm16, and 16-bit ones in qsymm16_w16.
 
+Where cores differ, as on big.LITTLE, the slowest cluster is left out unless --cpus
+names it. The line above the table that begins with CPU tells which cores were used.
+
 In a layer list, h, w and c_in are the input's; kernel is also a window, and stride a
 resize factor or block size; from is free text. Commas, semicolons or tabs part the
 cells. Limits: 1 MiB a list, 2^28 elements a tensor, 10^12 multiplications a layer.
@@ -59,7 +62,8 @@ void declare(CLI::App& app, Options& options) {
   app.add_option("--threads", options.threads, "Number of threads (1), or several, as 1,2")
       ->delimiter(',')
       ->check(CLI::Range(1, 256));
-  app.add_option("--cpus", options.cpus, "Run on these CPUs only, as 4,5,6,7")->delimiter(',');
+  app.add_option("--cpus", options.cpus, "Run on these CPUs, as 0,1,2,3, instead of the big cores")
+      ->delimiter(',');
   app.add_option("--rounds", options.rounds, "Turns that each row gets (6); more for a noisy machine")
       ->check(CLI::Range(1, 1000));
   app.add_flag("--quick", options.quick, "Two rounds and, unless others are chosen, a few layers in NHWC");
@@ -107,12 +111,22 @@ Plan make_plan(Options options) {
   return plan;
 }
 
+void choose_cpus(const Options& options) {
+  if (!options.cpus.empty()) return pin_to(options.cpus);
+  const int big = pin_to_big_cores();
+  const int threads = *std::max_element(options.threads.begin(), options.threads.end());
+  if (big > 0 && threads > big) {
+    fmt::print(stderr, "nnkern-bench: {} threads will share {} big core{}; --cpus can name more\n", threads,
+               big, big == 1 ? "" : "s");
+  }
+}
+
 int run(const Options& options) {
   if (options.list) {
     fmt::print("{}", builtin_layers());
     return 0;
   }
-  if (!options.cpus.empty()) pin_to(options.cpus);
+  choose_cpus(options);
   const Report report = measure(make_plan(options));
   if (report.rows.empty() && report.failures.empty()) {
     throw BadInput("none of the layers has weights, as --type qsymm16_w16 needs");

@@ -24,6 +24,7 @@
 
 #include "armnn_values.cpp"
 #include "core.cpp"
+#include "cores.cpp"
 #include "descriptors.cpp"
 #include "elementwise.cpp"
 #include "format.cpp"

@@ -37,7 +37,9 @@ void declare(CLI::App& app, Request& request) {
   app.add_option("--out", request.out, "Write output0.npy and so on into this folder, in place of any there")
       ->type_name("DIR")
       ->check(named);
-  app.add_option("--threads", request.threads, "Number of threads (1)")->check(CLI::Range(1, 256));
+  app.add_option("--threads", request.threads,
+                 "Number of threads (1), on the big cores if there are that many")
+      ->check(CLI::Range(1, 256));
   app.add_option("--repeat", request.repeat, "Time this many more runs, and end with load_ms and best_ms")
       ->check(CLI::Range(1, 10'000'000));
   app.add_flag("--profile", request.profile, "Print each layer's kernel, best time and share");

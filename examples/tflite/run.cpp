@@ -152,7 +152,7 @@ void run(const Request& request) {
     });
   }
 
-  ThreadPool pool(request.threads);
+  ThreadPool pool(request.threads, request.threads <= core_count(Cores::Big) ? Cores::Big : Cores::Any);
   Context context(pool);
   checked(plan.run(inputs.views(), outputs.views(), context));
   if (!request.out.empty()) write_outputs(request.out, outputs.views(), request.inputs);

@@ -7,9 +7,11 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "nnkern/core/context.hpp"
+#include "nnkern/cores.hpp"
 
 #if defined(__unix__) || defined(__APPLE__)
 #include <unistd.h>
@@ -150,7 +152,101 @@ class Crew {
   WaitingRoom finishing_;
 };
 
+/// Keeps the thread that constructs it on the big cores, and gives that thread its CPUs back when destroyed.
+///
+/// The confinements of one thread share a record, and may end in any order and on any thread. The first
+/// chooses the cores and the last undoes that. If each chose for itself, a second would drop the slowest of
+/// the big cores too, and would take the first one's choice for the CPUs to give back.
+class BigCoreConfinement {
+ public:
+  BigCoreConfinement() = default;  ///< confines nothing
+
+  explicit BigCoreConfinement(affinity::CpuFolder folder) : record_(this_threads_record()) {
+    Record& record = *record_;
+    const std::lock_guard lock(record.mutex);
+    if (record.users == 0) {
+      record.before = affinity::allowed_cpus();
+      record.big = affinity::big_cpus(record.before, folder);
+      record.confined =
+          record.big != record.before && affinity::set_allowed_cpus(record.thread_id, record.big);
+    }
+    ++record.users;
+  }
+
+  BigCoreConfinement(const BigCoreConfinement&) = delete;
+  BigCoreConfinement& operator=(const BigCoreConfinement&) = delete;
+
+  ~BigCoreConfinement() {
+    if (record_ == nullptr) return;
+    Record& record = *record_;
+    if (record.origin.forked()) {
+      // The record's thread is the parent's. If this one is its copy, it has inherited the confinement.
+      if (record.thread == std::this_thread::get_id()) undo_in_child(record);
+      return;
+    }
+    const std::lock_guard lock(record.mutex);
+    if (--record.users == 0 && std::exchange(record.confined, false)) {
+      affinity::set_allowed_cpus(record.thread_id, record.before);
+    }
+  }
+
+  /// How many big cores a confinement made now, on the calling thread, would have. 0 if that is unknown.
+  static std::size_t count_cores(affinity::CpuFolder folder) {
+    Record& record = *this_threads_record();
+    const std::lock_guard lock(record.mutex);
+    return record.users > 0 ? record.big.size() : affinity::big_cpus(affinity::allowed_cpus(), folder).size();
+  }
+
+ private:
+  struct Record {
+    ForkDetector origin;
+    std::thread::id thread = std::this_thread::get_id();
+    int thread_id = affinity::this_thread_id();
+    std::mutex mutex;  ///< guards all below, and is never taken in a forked child
+    int users = 0;
+    bool confined = false;  ///< whether the thread lives, and is to get `before` back
+    affinity::CpuList before;
+    affinity::CpuList big;
+  };
+
+  /// Tells a thread's record when the thread ends: the system may then give its number to another.
+  struct RecordOwner {
+    ~RecordOwner() {
+      if (record->origin.forked()) return;
+      const std::lock_guard lock(record->mutex);
+      record->confined = false;
+    }
+
+    std::shared_ptr<Record> record = std::make_shared<Record>();
+  };
+
+  static void undo_in_child(Record& record) {
+    if (std::exchange(record.confined, false)) {
+      affinity::set_allowed_cpus(affinity::this_thread_id(), record.before);
+    }
+  }
+
+  static const std::shared_ptr<Record>& this_threads_record() {
+    thread_local RecordOwner owner;
+    if (owner.record->origin.forked()) {
+      undo_in_child(*owner.record);
+      owner.record = std::make_shared<Record>();
+    }
+    return owner.record;
+  }
+
+  std::shared_ptr<Record> record_;
+};
+
 }  // namespace detail
+
+/// How many such cores the calling thread may use, and so how many threads `ThreadPool(cores)` would have.
+/// At least 1. Where the system does not tell its cores apart, all count as big.
+inline int core_count(Cores cores, detail::affinity::CpuFolder folder = {}) {
+  const std::size_t count = cores == Cores::Big ? detail::BigCoreConfinement::count_cores(folder)
+                                                : detail::affinity::allowed_cpus().size();
+  return static_cast<int>(count > 0 ? count : std::max(std::thread::hardware_concurrency(), 1U));
+}
 
 /// Worker threads that spin briefly after a job and then sleep. The thread that calls `run` works too,
 /// and takes every job that no worker has started, so it never waits for one to wake up.
@@ -160,6 +256,21 @@ class ThreadPool final : public Executor {
   /// `threads` counts the caller, and is brought into the range 1 to 1024. If the system refuses a
   /// thread the pool makes do with fewer (without exceptions, `std::thread` aborts instead).
   explicit ThreadPool(int threads) : crew_(std::make_unique<detail::Crew>(threads)) {}
+
+  /// With `Cores::Big`, the pool's threads run on the big cores only, however many threads there are.
+  ///
+  /// So does the constructing thread, which is taken to be the one that will call `run`, until the last such
+  /// pool that it made is destroyed, on whichever thread. It then gets back the CPUs that it had. Threads
+  /// that it starts meanwhile inherit the big cores, and keep them.
+  ///
+  /// No thread is moved if all cores are alike, if the system refuses, or if it is not Linux.
+  ThreadPool(int threads, Cores cores, detail::affinity::CpuFolder folder = {})
+      : confinement_(cores == Cores::Big ? detail::BigCoreConfinement(folder) : detail::BigCoreConfinement()),
+        crew_(std::make_unique<detail::Crew>(threads)) {}
+
+  /// As above, with one thread for each such core.
+  explicit ThreadPool(Cores cores, detail::affinity::CpuFolder folder = {})
+      : ThreadPool(core_count(cores, folder), cores, folder) {}
 
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
@@ -176,6 +287,7 @@ class ThreadPool final : public Executor {
   void run(int count, Job job) noexcept override { crew_->run(count, job); }
 
  private:
+  detail::BigCoreConfinement confinement_;  // before the crew, whose workers inherit this thread's CPUs
   std::unique_ptr<detail::Crew> crew_;
   detail::ForkDetector origin_;
 };
