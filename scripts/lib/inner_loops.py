@@ -14,13 +14,11 @@ from pathlib import Path
 MULTIPLY = re.compile(r"(fmla|smlal2?|sdot|smmla|vfmadd\d+ps|vpmaddwd|vpdp\w+|v(ml|fm)\w+\.\w+)\s")
 # The modelled cores, and the multiplies that each has.
 CORES = {
-    "cortex-a53": ("fmla", "smlal"),
-    "cortex-a55": ("fmla", "smlal", "sdot"),
     "cortex-a72": ("fmla", "smlal"),
     "neoverse-n1": ("fmla", "smlal", "sdot"),
     "neoverse-n2": ("fmla", "smlal", "sdot", "smmla"),
 }
-# The tallest dot tiles must reach this share of the limit. The in-order cores' models only rank kernels.
+# The tallest dot tiles must reach this share of the limit.
 JUDGED_CORES = ("cortex-a72", "neoverse-n1")
 LEAST_SHARE = 0.9
 
