@@ -185,7 +185,7 @@ struct FloatRowsOf {
   }
   NNKERN_INLINE static void add(F32* sums, const Values& input, const Values& weights) {
     unroll<Vectors>([&](std::size_t v)
-                        NNKERN_LAMBDA { sums[v] = multiply_add(input[v], weights[v], sums[v]); });
+                        NNKERN_LAMBDA { sums[v] = multiply_add_in_place(input[v], weights[v], sums[v]); });
   }
 };
 

@@ -16,6 +16,23 @@ struct Rows {
   Index length;  ///< elements in a row
 };
 
+/// Copies `bytes` bytes into or out of a buffer of `Size`. Where there are masks, the buffer's side is in
+/// whole vectors: a load that spans several recent stores has to wait for the cache.
+template <Index Size, bool Inwards>
+NNKERN_INLINE void copy_short(Byte* to, const Byte* from, Index bytes) {
+  if constexpr (masks_tails && Size >= 16) {
+    constexpr Index width = std::min(Size, vector_bytes);
+    using V = ByteVector<width>;
+    unroll<Size / width>([&](int i) NNKERN_LAMBDA {
+      const FirstBytes first(bytes - i * width);
+      if constexpr (Inwards) store(to + i * width, first.load<V>(from + i * width));
+      if constexpr (!Inwards) first.store(to + i * width, load<V>(from + i * width));
+    });
+  } else {
+    copy_bytes(to, from, bytes);
+  }
+}
+
 /// Runs `f(to, from, column)`, which converts `Unit` elements, over all of `rows`. Rows that are shorter than
 /// that go through a buffer.
 template <Index Unit, Index ToSize, Index FromSize, class F>
@@ -26,13 +43,13 @@ NNKERN_INLINE void sweep(Rows rows, const F& f) {
   if (is_short) std::memset(in, 0, sizeof in);
   for (Index r = 0; r < rows.count; ++r, rows.to += rows.to_stride, rows.from += rows.from_stride) {
     if (is_short) [[unlikely]]
-      copy_bytes(in, rows.from, rows.length * FromSize);
+      copy_short<sizeof in, true>(in, rows.from, rows.length * FromSize);
     Byte* to = is_short ? out : rows.to;
     const Byte* from = is_short ? in : rows.from;
     cover(std::max(rows.length, Unit), Unit,
           [&](Index at) NNKERN_LAMBDA { f(to + at * ToSize, from + at * FromSize, at); });
     if (is_short) [[unlikely]]
-      copy_bytes(rows.to, out, rows.length * ToSize);
+      copy_short<sizeof out, false>(rows.to, out, rows.length * ToSize);
   }
 }
 

@@ -128,8 +128,7 @@ class SlidingDepthwise final : public Algorithm {
       if (transposes) {
         // Transposing is fastest on few planes and long runs, and whole rows join into one.
         const bool large = y.height * y.width > 1024 && !filter.format().sums_integers();
-        const Index few =
-            large ? 16 : std::max<Index>(filter.type == QSymm16 ? block : std::min<Index>(block, 32), 16);
+        const Index few = large ? 16 : std::max<Index>(short_block, 16);
         channels = EvenCut::of(method.channels_, few, few);
         columns = EvenCut::of(y.width, width, 512);
       }

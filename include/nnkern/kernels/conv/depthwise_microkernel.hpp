@@ -78,19 +78,19 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
       const Byte* weights = job.weights + channel * weight_bytes;
       const Index start = first * job.pixel_stride + channel * input_bytes;
       for (const Byte* const* rows = job.rows; rows != job.rows + job.row_count; ++rows) {
-        const Byte* const row = *rows;
         Values w[Taps];
         NNKERN_UNROLL
         for (int k = 0; k < Taps; ++k, weights += job.weights_stride) w[k] = values(weights);
-        Index at = start;
+        // One moving pointer. Compilers would rather keep an offset for each column, and spill those.
+        const Byte* at = *rows + start;
         Values next;
         unroll<span>([&](auto constant) NNKERN_LAMBDA {
           constexpr int column = decltype(constant)::value;
           if ((column >= Taps / 2 || column >= before) && (span - column > Taps / 2 || span - column > after))
               [[likely]] {
-            const auto input = early(column) ? next : inputs(row + at);
-            if constexpr (early(column + 1))
-              next = in_order(inputs(row + in_register(at + job.pixel_stride)));
+            // Left free, g++ would load the input again for each tap.
+            const auto input = early(column) ? next : in_order(inputs(at));
+            if constexpr (early(column + 1)) next = in_order(inputs(in_register(at + job.pixel_stride)));
             unroll<Taps>([&](auto tap) NNKERN_LAMBDA {
               constexpr int from = column - decltype(tap)::value;
               if constexpr (from >= 0 && from % Stride == 0 && from / Stride < Width) {

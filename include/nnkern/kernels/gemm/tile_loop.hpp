@@ -87,6 +87,9 @@ void cover_with_tiles(const Tiles& tiles, Index pixels, Index channels, const F&
   if (!tiles.depthwise && (pixels == 1 || format.mr == 1) && whole.count >= lone_panels) {
     whole = {whole.count - whole.count % lone_panels, whole.count % lone_panels};
     f(TileCall{tiles.lone, all, {0, whole.first}});
+    // A single panel waits on its few sums, so it is faster to step back and do some panels again.
+    if (2 * whole.count > lone_panels)
+      return f(TileCall{tiles.lone, all, {whole.first + whole.count - lone_panels, lone_panels}});
   }
   cover_pixels(tiles, false, all, whole, f);
 }
