@@ -32,7 +32,7 @@ struct Adapter {
     Result<> (*run)(const Operation&, Views x, const AnyView& y, Context&);
     Result<> (*reference)(const Operation&, Views x, const AnyView& y, const detail::Probe&);
     Result<Index> (*scratch_size)(const Operation&, Views x, int threads);
-    Created (*create)(const Operation&, DataType, const WeightedSetup&, detail::ConvAlgorithm);
+    Created (*create)(const Operation&, DataType, const WeightedSetup&, const detail::KernelRequest&);
   };
 
   Result<> run(Views x, const AnyView& y, Context& context) const {
@@ -49,8 +49,8 @@ struct Adapter {
   }
 
   /// For a weighted operator.
-  Created create(DataType type, const WeightedSetup& setup, detail::ConvAlgorithm algorithm = {}) const {
-    return functions->create(operation, type, setup, algorithm);
+  Created create(DataType type, const WeightedSetup& setup, const detail::KernelRequest& request = {}) const {
+    return functions->create(operation, type, setup, request);
   }
 
   Adapter in(Layout layout) const {
@@ -253,12 +253,12 @@ class Adapted {
   }
 
   static Adapter::Created create(const Operation& operation, DataType type, const WeightedSetup& setup,
-                                 detail::ConvAlgorithm algorithm) {
+                                 const detail::KernelRequest& request) {
     if constexpr (detail::HasWeights<Op>) {
       return Op::Types::with(type, [&]<DataType D>(Tag<D>) {
         return with_layout(operation, [&]<Layout L>() -> Adapter::Created {
           using Prepared = typename Names::template Class<D, L>;
-          Result<Prepared> made = Prepared::create(setup, operation.params<Params>(), algorithm);
+          Result<Prepared> made = Prepared::create(setup, operation.params<Params>(), request);
           NNKERN_TRY(made);
           return std::unique_ptr<AnyPrepared>(new TypedPrepared<D, Prepared>(std::move(*made)));
         });

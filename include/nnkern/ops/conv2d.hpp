@@ -30,8 +30,8 @@ struct Conv2dOp : Descriptor<Conv2dParams> {
   static Padding padding(const Params& params) { return params.padding; }
   template <DataType D>
   static PreparedResult prepare(const Params& params, Layout layout, const WeightedSetup& setup,
-                                ConvAlgorithm algorithm) {
-    return prepare_conv2d<D>(layout, setup, params, algorithm);
+                                const KernelRequest& request) {
+    return prepare_conv2d<D>(layout, setup, params, request);
   }
 };
 

@@ -23,7 +23,7 @@ Result<> run(const typename Op::Params& params, Layout layout, Inputs x, const A
 /// Checks and packs the weights.
 template <class Op, DataType D>
 PreparedResult prepare(const typename Op::Params& params, Layout layout, const WeightedSetup& setup,
-                       ConvAlgorithm algorithm);
+                       const KernelRequest& request);
 
 /// What to ask of a context, for checked shapes. It links no kernel.
 template <class Op>

@@ -10,7 +10,7 @@ namespace nnkern::detail {
 /// The parts of an operator that depend on the instruction set, for one type.
 struct Kernels {
   Result<> (*bind)(const void* params, const Call&, Emit) = nullptr;
-  PreparedResult (*prepare)(const void* params, Layout, const WeightedSetup&, ConvAlgorithm) = nullptr;
+  PreparedResult (*prepare)(const void* params, Layout, const WeightedSetup&, const KernelRequest&) = nullptr;
 };
 using ScratchBytes = Index (*)(const void* params, const Call&);
 
@@ -39,8 +39,8 @@ constexpr Kernels kernels_of() {
   };
   if constexpr (HasWeights<Op>) {
     kernels.prepare = [](const void* params, Layout layout, const WeightedSetup& setup,
-                         ConvAlgorithm algorithm) {
-      return Op::template prepare<D>(params_of<Op>(params), layout, setup, algorithm);
+                         const KernelRequest& request) {
+      return Op::template prepare<D>(params_of<Op>(params), layout, setup, request);
     };
   }
   return kernels;
@@ -142,10 +142,10 @@ Result<> call(const typename Op::Params& params, Layout layout, std::initializer
 
 template <class Op, DataType D>
 PreparedResult prepare(const typename Op::Params& params, Layout layout, const WeightedSetup& setup,
-                       ConvAlgorithm algorithm) {
+                       const KernelRequest& request) {
   NNKERN_TRY(Op::check_setup(params, layout, D, setup));
   NNKERN_TRY(check_cpu());
-  return kernels_of<Op, D>().prepare(&params, layout, setup, algorithm);
+  return kernels_of<Op, D>().prepare(&params, layout, setup, request);
 }
 
 template <class Op>

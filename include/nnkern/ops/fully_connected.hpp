@@ -30,8 +30,8 @@ struct FullyConnectedOp : Descriptor<FullyConnectedParams> {
   static Padding padding(const Params& /*params*/) { return 0; }
   template <DataType D>
   static PreparedResult prepare(const Params& params, Layout /*layout*/, const WeightedSetup& setup,
-                                ConvAlgorithm /*algorithm*/) {
-    return prepare_fully_connected<D>(setup, params);
+                                const KernelRequest& request) {
+    return prepare_fully_connected<D>(setup, params, request);
   }
 };
 

@@ -55,10 +55,10 @@ class PreparedOperator {
   static_assert(is_value_type(D), "the type must be Float32, Float16, QAsymm8, QAsymmS8 or QSymm16");
 
  public:
-  /// Packs the weights. Leave `algorithm` alone.
+  /// Packs the weights. Leave `request` alone.
   static Result<Self> create(const WeightedSetup& setup, const typename Op::Params& params = {},
-                             ConvAlgorithm algorithm = {}) {
-    PreparedResult prepared = entry::prepare<Op, D>(params, L, setup, algorithm);
+                             const KernelRequest& request = {}) {
+    PreparedResult prepared = entry::prepare<Op, D>(params, L, setup, request);
     NNKERN_TRY(prepared);
     return Self(PreparedOwner(std::move(*prepared), Op::padding(params)));
   }

@@ -30,8 +30,8 @@ struct TransposeConv2dOp : Descriptor<TransposeConv2dParams> {
   static Padding padding(const Params& params) { return params.padding; }
   template <DataType D>
   static PreparedResult prepare(const Params& params, Layout layout, const WeightedSetup& setup,
-                                ConvAlgorithm /*algorithm*/) {
-    return prepare_transpose_conv2d<D>(layout, setup, params);
+                                const KernelRequest& request) {
+    return prepare_transpose_conv2d<D>(layout, setup, params, request);
   }
 };
 

@@ -46,9 +46,36 @@ NNKERN_INLINE V in_order(V value) {
 #endif
   return value;
 }
+/// Likewise for an address or an offset, which is then computed just here.
+template <class T>
+requires std::is_scalar_v<T> NNKERN_INLINE T in_order(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 NNKERN_INLINE F32 in_order(F32 value) { return in_order(value.data); }
-NNKERN_INLINE std::array<F32, 2> in_order(std::array<F32, 2> pair) {
-  return {in_order(pair[0]), in_order(pair[1])};
+template <class V, std::size_t N>
+NNKERN_INLINE std::array<V, N> in_order(std::array<V, N> all) {
+  unroll<N>([&](std::size_t i) NNKERN_LAMBDA { all[i] = in_order(all[i]); });
+  return all;
+}
+
+/// As `in_order`, but leaves the compiler its knowledge of the value. That spares g++ a second name for it, which
+/// it often puts into another register where few are free.
+template <class V>
+NNKERN_INLINE V here(V value) {
+#if NNKERN_NEON
+  asm volatile("" : : "w"(value));
+#endif
+  return value;
+}
+NNKERN_INLINE F32 here(F32 value) { return here(value.data); }
+
+/// Sets `to[i] = f(i)` for all of `to`, in that order. A core that runs in order waits for no result, if each
+/// step is done for many vectors before the next begins.
+template <class V, int Count, class F>
+NNKERN_INLINE void each_in_order(V (&to)[Count], const F& f) {
+#pragma GCC unroll 24
+  for (int i = 0; i < Count; ++i) to[i] = here(f(i));
 }
 
 /// As `in_order`, but for g++ on Arm alone: the others schedule the dot tiles better by themselves.

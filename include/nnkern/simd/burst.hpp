@@ -47,9 +47,9 @@ inline double multiply_burst_f32(Index rounds) { return multiply_burst<FloatDot>
 /// With the best instruction that this CPU has for bytes.
 inline double multiply_burst_i8(Index rounds) {
   double done = 0;
-  with_byte_dot([&]<class Dot>(Dot dot) {
-    if constexpr (HasOwnTiles<Dot>) {
-      done = own_burst(dot, rounds);
+  with_byte_dot(ByteMultiply::Fastest, [&]<class Dot>(Dot /*dot*/) {
+    if constexpr (Dot::format.adds_rows_in_pairs) {
+      done = Dot::burst(rounds);
     } else {
       done = multiply_burst<Dot>(rounds);
     }

@@ -1,40 +1,31 @@
-// Finds the instruction, if there is one, with which this CPU multiplies bytes as they are. x86 follows the
-// compiler's flags, and AArch64 asks the system.
+// The instructions, if there are any, with which this instruction set multiplies bytes as they are.
 #pragma once
 
-#include "nnkern/simd/arm/byte_tiles.hpp"
+#include "nnkern/simd/arm/byte_dots.hpp"
+#include "nnkern/simd/cpu.hpp"
 #include "nnkern/simd/dot.hpp"
-
-#if NNKERN_NEON == 64 && defined(__linux__)
-#include <sys/auxv.h>
-#endif
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// Whether every CPU that runs this build has such an instruction, so that 8-bit data is seldom widened.
+/// Whether 8-bit data is widened only for sums that may leave 32 bits.
 inline constexpr bool always_multiplies_bytes = NNKERN_VNNI != 0;
 
-/// Calls `f` with the best dot for bytes, or not at all.
-template <class F>
-void with_byte_dot([[maybe_unused]] const F& f) {
-#if NNKERN_VNNI
-  f(VnniDot{});
-#elif NNKERN_NEON == 64 && defined(__ARM_FEATURE_MATMUL_INT8)
-  f(I8mmDot{});
-#elif NNKERN_NEON == 64 && defined(__linux__)
-  // The kernel's bits, which older C libraries do not name. It sets only those that every core has.
-  constexpr unsigned long has_sdot = 1UL << 20;
-  constexpr unsigned long has_i8mm = 1UL << 13;
-  if ((getauxval(AT_HWCAP) & has_sdot) == 0) return;
-  (getauxval(AT_HWCAP2) & has_i8mm) != 0 ? f(I8mmDot{}) : f(SdotDot{});
-#elif NNKERN_NEON == 64 && defined(__ARM_FEATURE_DOTPROD)
-  f(SdotDot{});
-#endif
+/// The multiply that serves a request.
+inline ByteMultiply resolved(ByteMultiply wanted) {
+  return wanted == ByteMultiply::Fastest ? this_cpu().multiply : wanted;
 }
 
-/// A dot that needs a target attribute cannot go through the common tile. It brings `own_tiles(dot)` and
-/// `own_burst(dot, rounds)`.
-template <class Dot>
-concept HasOwnTiles = Dot::has_own_tiles;
+/// Calls `f` with the dot for a multiply that the CPU has, or not at all if that is `Widened`.
+template <class F>
+void with_byte_dot([[maybe_unused]] ByteMultiply wanted, [[maybe_unused]] const F& f) {
+#if NNKERN_VNNI
+  f(VnniDot{});
+#elif NNKERN_NEON == 64
+  const ByteMultiply multiply = resolved(wanted);
+  if (multiply == ByteMultiply::Pairs) f(PairsDot{});
+  if (multiply == ByteMultiply::Dot) f(SdotDot{});
+  if (multiply == ByteMultiply::Matrix) f(MatrixDot{});
+#endif
+}
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,17 +1,19 @@
 // Picks this instruction set's multiplies for the weighted sums. Each is a struct with a `name`, the `format`
 // that it wants, and the vector type `Sum`. There are three kinds, one for each kind of tile:
 //
-// - A *dot* multiplies `kr` neighbouring inputs by a vector of weights, in which each lane is an output
-// channel.
-//   `load_input<Lanes>` reads one such group of inputs, or `input_lanes` of them. `add<Lane>` adds group
-//   `Lane` times the weights to vector `v` of a pixel's sums. One vector of weights serves `sums_per_weights`
-//   of those.
+// - A *dot* multiplies `kr` neighbouring inputs by a vector of weights, in which each lane is an output channel.
+//   `load_input<Lanes>` reads one such group of inputs, or `input_lanes` of them. `add<Lane>` adds group `Lane`
+//   times the weights to vector `v` of a pixel's sums. One vector of weights serves `sums_per_weights` of those.
+//   `split_for`, if it is there, lists the pipelines that get tiles of their own. Those call `issue<Lane>`,
+//   which is `add<Lane>` as one instruction that stays in its place.
 // - *Taps* are for depthwise windows of any size. `add` adds `kr` taps to a panel's sums, or to half of them.
 //   `turn<true>` puts the channels into the order in which `add` keeps them, and `turn<false>` back.
 // - *Rows* are for sliding depthwise windows. A lane holds one channel's values from `kr` neighbouring rows.
 #pragma once
 
-#include "nnkern/simd/arm/dot.hpp"
+#include "nnkern/simd/arm/halves.hpp"
+#include "nnkern/simd/arm/lane_loops.hpp"
+#include "nnkern/simd/arm/requantize.hpp"
 #include "nnkern/simd/generic_dot.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -33,7 +35,7 @@ using FloatRows = FloatRowsOf<NNKERN_NEON == 64 ? 2 : 1>;
 /// The stage that gives `(clamp(round(sum * scale), lower, upper) + zero) ^ flip`. `zero` is the zero point
 /// as an unsigned byte, and `flip` is 128 for signed outputs.
 inline OutputStage requantizing_stage(std::int32_t zero, std::int32_t lower, std::int32_t upper,
-                                      std::int32_t flip) {
+                                      std::int32_t flip, Index /*offsets*/ = 0) {
   const auto four_times = [](std::int32_t byte) { return static_cast<std::uint32_t>(byte) * 0x01010101U; };
   return {.type = Scalar::UnsignedByte,
           .zero = static_cast<std::uint32_t>(zero) * 0x00010001U,

@@ -149,4 +149,12 @@
 #define NNKERN_UNROLL
 #endif
 
+// A kernel that puts its instructions in order itself. If g++ schedules it before allocating registers, it moves
+// the sums from register to register around each loop.
+#if NNKERN_NEON == 64 && defined(__OPTIMIZE__) && !defined(__clang__)
+#define NNKERN_ORDERED_KERNEL NNKERN_KERNEL [[gnu::optimize("no-schedule-insns")]]
+#else
+#define NNKERN_ORDERED_KERNEL NNKERN_KERNEL
+#endif
+
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "nnkern needs a little-endian CPU");

@@ -31,27 +31,38 @@ struct TileFormat {
   int mr = 1;    ///< the pixels of the tallest tile
   Index nr = 1;  ///< the output channels of a panel
   Index kr = 1;  ///< the products that one instruction adds to a sum
+  /// Whether the tiles need `TileJob::pairs_fit`, to add the products of two rows of weights in 16 bits.
+  bool adds_rows_in_pairs = false;
 
   constexpr bool sums_integers() const { return is_integer(accumulator); }
   /// Bytes have no room to lose their zero points, so tiles that take them need corrections.
   constexpr bool takes_bytes() const { return is_byte(input); }
   constexpr Index input_bytes() const { return size_of(input); }
   constexpr Index weight_bytes() const { return size_of(weights); }
+  constexpr Index sum_bytes() const { return size_of(accumulator); }
+  constexpr Index sum_lanes() const { return vector_bytes / sum_bytes(); }
 };
+
+/// A float from which whole numbers of either sign, up to 2^22, are as far as they are in its bits.
+inline constexpr float sum_shift = 0x1.8p23F;
 
 /// What a tile makes of its finished sums, while they are in registers.
 struct OutputStage {
-  /// `Float` clamps them, `Int` stores them as they are, and `UnsignedByte` requantises them to bytes of
+  /// `Float` and `Half` clamp them, `Int` stores them as they are, and `UnsignedByte` requantises them to bytes of
   /// either sign.
   Scalar type = Scalar::Float;
-  bool clamps = false;  ///< whether `clamp` has a finite bound; if not, it may be skipped
+  bool clamps = false;  ///< if not, the type's own range is the only bound, and the clamp may be skipped
   Clamp clamp = {};
-  // For bytes, in the form that `requantizing_stage` gives them: 32 bits each, which every CPU broadcasts
+  // For bytes and halves, in the form that their tiles want: 32 bits each, which every CPU broadcasts
   // cheaply.
   std::uint32_t zero = 0;
   std::uint32_t lower = 0;
   std::uint32_t upper = 0;
   std::uint32_t flip = 0;
+  float rounder = 0;
+  /// If not zero, the sums are *shifted*: read as a float, each is its value plus an offset near `sum_shift`.
+  /// The offset of a channel is this many floats after its scale.
+  std::int32_t offsets = 0;
 };
 
 /// For each pixel and each channel of `panels` panels: `output = stage(bias - row_sum + input . weights)`.
@@ -72,6 +83,8 @@ struct TileJob {
   std::int32_t weight_zero = 0;  ///< of compact integer weights
   bool has_row_sums = false;     ///< byte tiles only
   bool has_checksum = false;     ///< float dot tiles only
+  Pipeline pipeline = Pipeline::OutOfOrder;
+  const bool* pairs_fit = nullptr;  ///< for each panel, whether no two rows' products can leave 16 bits
   /// For each pixel a vector of equal int32: the sum of its window times the zero point of the weights.
   const Byte* row_sums = nullptr;
   Byte* checksum = nullptr;  ///< a vector to which all sums are added, to tell if any is not finite
@@ -88,7 +101,7 @@ using TileKernel = void (*)(const TileJob&);
 
 /// A family of tiles. All of them read one packing of the weights.
 struct Tiles {
-  using ByHeight = std::array<TileKernel, std::max(mr, 6)>;  ///< the tile of h pixels is at h - 1
+  using ByHeight = std::array<TileKernel, std::max(mr, NNKERN_NEON == 64 ? 8 : 6)>;  ///< the tile of h pixels is at h - 1
 
   const char* name = "";
   TileFormat format = {};
@@ -101,9 +114,20 @@ struct Tiles {
   /// Byte tiles: writes `TileJob::row_sums` for any number of pixels, given a panel of equal weights.
   TileKernel row_sums = nullptr;
   const Tiles* with_subtotals = nullptr;  ///< float dot tiles: the same ones, for jobs that have a `kc`
+  /// The same ones with split loads, if there are any, for `Pipeline::A53` and `A55`.
+  std::array<const Tiles*, 2> split = {};
 
   int half_mr() const { return std::min(format.mr, tuning.low_mr); }
-  const Tiles& for_job(const TileJob& job) const { return job.kc != 0 ? *with_subtotals : *this; }
+
+  const Tiles& for_pipeline(Pipeline pipeline) const {
+    if (NNKERN_NEON != 64 || pipeline == Pipeline::OutOfOrder) return *this;
+    const Tiles* const own = split[pipeline == Pipeline::A53 ? 0 : 1];
+    return own != nullptr ? *own : *this;
+  }
+  const Tiles& for_job(const TileJob& job) const {
+    const Tiles& own = for_pipeline(job.pipeline);
+    return job.kc != 0 ? *own.with_subtotals : own;
+  }
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "nnkern/core/kernel_request.hpp"
 #include "nnkern/simd/vector.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -25,15 +26,20 @@ struct Tuning {
   int subtotal_unroll = 1;
   /// How far ahead tiles ask for their weights, since x86's own prefetchers stop at each page. That saves
   /// about 5% where the weights outgrow the second-level cache. A whole page ahead would share a cache set
-  /// with the weights in use.
+  /// with the weights in use. An Arm core that runs in order stops at every miss, and takes 100 to 200 cycles
+  /// for this many bytes.
   Index prefetch_bytes = 0;
   /// The neighbouring outputs that a sliding depthwise tile may have, widest first.
-  std::array<int, 3> sliding_widths = {8, 7, 5};
+  std::array<int, NNKERN_NEON == 64 ? 5 : 3> sliding_widths = {8, 7, 5};
   /// Whether a sliding tile has the registers to load an input early, as cores that run in order need.
   bool loads_ahead = false;
   /// Whether a sliding tile may as well convert half-precision values each time that it reads one. On Arm the
   /// conversion would take the multipliers' turns.
   bool converts_halves = false;
+  /// Whether the output stage gains from sums that are shifted; see `OutputStage::offsets`.
+  bool shifts_sums = false;
+  /// Whether a large cache usually lies beyond the second level. On Arm boards, memory does.
+  bool has_third_level = !NNKERN_NEON;
   /// The transformed inputs of one of Winograd's tasks, which stay in the second-level cache.
   Index winograd_task_bytes = Index{128} * 1024;
 };
@@ -52,13 +58,23 @@ inline constexpr Tuning tuning =
 #elif NNKERN_X86  // 10 + 2 + 2 of 16, and room for the products
     {.mr = 5};
 #elif NNKERN_NEON == 64  // 20 + 4 + 5 of 32
-    {.mr = 5, .tile_vectors = 4, .loads_ahead = true};
+    {.mr = 5, .tile_vectors = 4, .prefetch_bytes = 512, .sliding_widths = {8, 7, 6, 5, 3}, .loads_ahead = true,
+     .shifts_sums = true};
 #elif NNKERN_NEON  // 8 + 4 + 2 of 16
     {.mr = 4, .sliding_widths = {5, 4, 3}};
 #else
     {};
 #endif
 // clang-format on
+
+/// What differs between the CPUs of one instruction set. cpu.hpp finds it out.
+struct Cpu {
+  ByteMultiply multiply = ByteMultiply::Widened;  ///< the best that it has
+  bool has_half_arithmetic = false;
+  Pipeline pipeline = Pipeline::OutOfOrder;  ///< `Own` if its cores differ in that
+  Index l1_bytes = Index{32} * 1024;         ///< of the first-level data cache
+  Index l2_bytes = Index{256} * 1024;        ///< one core's share of the second level
+};
 
 inline constexpr int mr = tuning.mr;
 inline constexpr int tile_vectors = tuning.tile_vectors;

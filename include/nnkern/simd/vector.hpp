@@ -116,7 +116,7 @@ NNKERN_INLINE I32 wrapping_sub(I32 a, I32 b) { return cast<I32>(cast<U32>(a) - c
 
 /// Calls `f` with each of the constants 0 to N - 1.
 template <int N, class F>
-NNKERN_INLINE void unroll(const F& f) {
+NNKERN_INLINE constexpr void unroll(const F& f) {
   [&]<int... I>(std::integer_sequence<int, I...>) NNKERN_LAMBDA {
     (f(std::integral_constant<int, I>{}), ...);
   }

@@ -2,9 +2,19 @@
 // Validation comes in two parts, for preparing and for running; a one-call form does both.
 #pragma once
 
+#include "nnkern/core/kernel_request.hpp"
 #include "nnkern/spec/image.hpp"
 
 namespace nnkern {
+
+/// How a layer sums its products.
+enum class Accumulation : std::uint8_t {
+  Full,  ///< in floats, or exactly if it is quantised
+  /// For `Float16` alone. Where the CPU can and that is faster, up to 64 products at a time are summed in half
+  /// precision, and those subtotals in floats. An output may then be off by 2^-5 of the sum of its products' and
+  /// its bias's magnitudes, and typically is by 0.1% of its size. Each subtotal must stay below 65504.
+  Half
+};
 
 /// Weights are `[O, C/groups, KH, KW]` in NCHW and `[O, KH, KW, C/groups]` in NHWC.
 struct Conv2dParams {
@@ -13,6 +23,7 @@ struct Conv2dParams {
   Padding padding = 0;
   Index groups = 1;
   Clamp clamp = {};
+  Accumulation accumulation = Accumulation::Full;
 };
 
 /// Weights are `[O, 1, KH, KW]` in NCHW and `[1, KH, KW, O]` in NHWC, with `O = C * multiplier`.
@@ -22,6 +33,7 @@ struct DepthwiseConv2dParams {
   Padding padding = 0;
   Index multiplier = 1;
   Clamp clamp = {};
+  Accumulation accumulation = Accumulation::Full;
 };
 
 /// Weights are as for `conv2d`. `padding` crops the output and `output_padding` extends its far edges.
@@ -32,6 +44,7 @@ struct TransposeConv2dParams {
   Size2d output_padding = 0;
   Index groups = 1;
   Clamp clamp = {};
+  Accumulation accumulation = Accumulation::Full;
 };
 
 enum class WeightsLayout : std::uint8_t {
@@ -42,6 +55,7 @@ enum class WeightsLayout : std::uint8_t {
 struct FullyConnectedParams {
   WeightsLayout weights_layout = WeightsLayout::OI;
   Clamp clamp = {};
+  Accumulation accumulation = Accumulation::Full;
 };
 
 /// What a weighted operator is prepared from. No pointer in it is kept.
@@ -54,10 +68,6 @@ struct WeightedSetup {
 };
 
 namespace detail {
-
-/// Lets tests choose how a prepared convolution is computed. A layer that is given any but `Fastest` runs
-/// that algorithm or returns an error, so a test that passes has run it.
-enum class ConvAlgorithm : std::uint8_t { Fastest, Direct, Winograd, Sliding, MergedPixels };
 
 /// The parameters that the three convolutions share, and the extents of their weights.
 inline Result<> check_filter(const char* op, Layout layout, const Shape& weights, const Size2d& stride,
@@ -233,12 +243,16 @@ namespace detail {
 
 /// Types and quantisation. `geometry` is the outcome of `check_weights_shape`, and `axis` the weights' O
 /// axis.
-inline Result<> check_weighted_setup(const char* op, DataType type, const WeightedSetup& setup,
-                                     const Clamp& clamp, const Result<>& geometry, int axis) {
+template <class Params>
+Result<> check_weighted_setup(const char* op, DataType type, const WeightedSetup& setup,
+                                     const Params& params, const Result<>& geometry, int axis) {
   NNKERN_TRY(check_value_type(op, "x", type));
   NNKERN_TRY(check_quantization(op, "input", type, setup.input));
   NNKERN_TRY(check_quantization(op, "output", type, setup.output));
-  NNKERN_TRY(check_clamp(op, clamp));
+  NNKERN_TRY(check_clamp(op, params.clamp));
+  NNKERN_TRY(check_choice(op, "accumulation", params.accumulation, Accumulation::Half));
+  if (params.accumulation == Accumulation::Half && type != Float16)
+    return invalid(op, ": accumulation is Half, which is for Float16, but x is ", type);
   NNKERN_TRY(check_typed(op, "weights", setup.weights, type, is_float(type) ? type : QSymm8));
   NNKERN_TRY(geometry);
   if (const Quantization& q = setup.weights.quantization(); !q.scales.empty() && q.axis != axis) {
@@ -254,7 +268,7 @@ inline Result<> check_weighted_setup(const char* op, DataType type, const Weight
 inline Result<> check_conv2d_setup(Layout layout, DataType type, const WeightedSetup& setup,
                                    const Conv2dParams& params) {
   const Shape& weights = setup.weights.shape();
-  NNKERN_TRY(check_weighted_setup("conv2d", type, setup, params.clamp,
+  NNKERN_TRY(check_weighted_setup("conv2d", type, setup, params,
                                   check_weights_shape(layout, weights, params), 0));
   if (!setup.input_shape.empty()) NNKERN_TRY(conv2d_shape(layout, setup.input_shape, weights, params));
   return {};
@@ -263,7 +277,7 @@ inline Result<> check_conv2d_setup(Layout layout, DataType type, const WeightedS
 inline Result<> check_depthwise_conv2d_setup(Layout layout, DataType type, const WeightedSetup& setup,
                                              const DepthwiseConv2dParams& params) {
   const Shape& weights = setup.weights.shape();
-  NNKERN_TRY(check_weighted_setup("depthwise_conv2d", type, setup, params.clamp,
+  NNKERN_TRY(check_weighted_setup("depthwise_conv2d", type, setup, params,
                                   check_weights_shape(layout, weights, params), output_axis(layout, params)));
   if (!setup.input_shape.empty())
     NNKERN_TRY(depthwise_conv2d_shape(layout, setup.input_shape, weights, params));
@@ -273,7 +287,7 @@ inline Result<> check_depthwise_conv2d_setup(Layout layout, DataType type, const
 inline Result<> check_transpose_conv2d_setup(Layout layout, DataType type, const WeightedSetup& setup,
                                              const TransposeConv2dParams& params) {
   const Shape& weights = setup.weights.shape();
-  NNKERN_TRY(check_weighted_setup("transpose_conv2d", type, setup, params.clamp,
+  NNKERN_TRY(check_weighted_setup("transpose_conv2d", type, setup, params,
                                   check_weights_shape(layout, weights, params), 0));
   if (!setup.input_shape.empty())
     NNKERN_TRY(transpose_conv2d_shape(layout, setup.input_shape, weights, params));
@@ -283,7 +297,7 @@ inline Result<> check_transpose_conv2d_setup(Layout layout, DataType type, const
 inline Result<> check_fully_connected_setup(DataType type, const WeightedSetup& setup,
                                             const FullyConnectedParams& params) {
   const Shape& weights = setup.weights.shape();
-  NNKERN_TRY(check_weighted_setup("fully_connected", type, setup, params.clamp,
+  NNKERN_TRY(check_weighted_setup("fully_connected", type, setup, params,
                                   check_weights_shape(weights, params), output_axis(params)));
   if (!setup.input_shape.empty()) NNKERN_TRY(fully_connected_shape(setup.input_shape, weights, params));
   return {};

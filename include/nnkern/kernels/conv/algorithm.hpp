@@ -38,7 +38,7 @@ class Algorithm {
 
 /// The algorithm other than the direct one that can run a convolution, not yet packed, or null.
 using AlgorithmChoice = std::unique_ptr<Algorithm> (*)(const ConvJob&, const WeightsSource&, const Padding&,
-                                                       ConvAlgorithm wanted);
+                                                       const KernelRequest&);
 
 /// Whether a convolution that was asked for `wanted` may take `algorithm`.
 constexpr bool allows(ConvAlgorithm wanted, ConvAlgorithm algorithm) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "nnkern/kernels/conv/convolution.hpp"
-#include "nnkern/kernels/conv/depthwise.hpp"
+#include "nnkern/kernels/conv/depthwise_choice.hpp"
 #include "nnkern/kernels/conv/merged_pixels.hpp"
 #include "nnkern/kernels/conv/winograd.hpp"
 
@@ -10,12 +10,13 @@ namespace nnkern::detail::inline NNKERN_ISA {
 
 template <Storage S>
 std::unique_ptr<Algorithm> choose_conv_algorithm(const ConvJob& job, const WeightsSource& source,
-                                                 const Padding& padding, ConvAlgorithm wanted) {
+                                                 const Padding& padding, const KernelRequest& request) {
+  const ConvAlgorithm wanted = request.algorithm;
   // Quantised programs are spared the code of the sliding tiles, since they are often the smallest.
   if constexpr (!in_steps(S)) {
-    if (auto sliding = choose_sliding<S, true>(job, source, padding, wanted)) return sliding;
+    if (auto sliding = choose_sliding<S, true>(job, source, padding, request)) return sliding;
   }
-  if (job.filter->tiles().depthwise) return nullptr;
+  if (job.filter->tiles().depthwise || job.filter->sums_halves()) return nullptr;
   if (allows(wanted, ConvAlgorithm::Winograd)) {
     if constexpr (!in_steps(S)) {
       if (Winograd::can_run(job, 3)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<3>>);
@@ -30,10 +31,22 @@ std::unique_ptr<Algorithm> choose_conv_algorithm(const ConvJob& job, const Weigh
   return merged_pixels > 1 ? std::make_unique<MergedPixels>(merged_pixels) : nullptr;
 }
 
+/// `ConvolutionKind::winograd_gain`; 0 for a window that the method does not have.
+template <Storage S>
+double winograd_gain(const ConvJob& job) {
+  if constexpr (S == Storage::Half) {
+    if (Winograd::suits_window(job, 3)) return Winograd::gain(winograd_scheme<FloatPoints<3>>, job);
+    if (Winograd::suits_window(job, 5)) return Winograd::gain(winograd_scheme<FloatPoints<5>>, job);
+  } else if constexpr (S == Storage::Quant8 && !always_multiplies_bytes) {
+    if (Winograd::can_run(job, 3)) return Winograd::gain(winograd_scheme<IntegerPoints>, job);
+  }
+  return 0;
+}
+
 /// For checked arguments.
 template <DataType D>
 PreparedResult prepare_conv2d(Layout layout, const WeightedSetup& setup, const Conv2dParams& params,
-                              ConvAlgorithm algorithm) {
+                              const KernelRequest& request) {
   constexpr Storage s = storage_of(D);
   const ImageExtents weights = image_extents(layout, setup.weights.shape());
   const bool depthwise = params.groups > 1 && weights.n == params.groups && weights.c == 1;
@@ -45,7 +58,8 @@ PreparedResult prepare_conv2d(Layout layout, const WeightedSetup& setup, const C
                                .choose_kernels = depthwise ? choose_kernel_set<s, TileKind::Depthwise>
                                                            : choose_kernel_set<s, TileKind::Dot>,
                                .choose_algorithm = choose_conv_algorithm<s>,
-                               .wanted = algorithm},
+                               .winograd_gain = winograd_gain<s>,
+ .request = request},
                               setup);
 }
 

@@ -15,20 +15,19 @@ struct ConvolutionKind {
   Conv2dParams params = {};
   KernelSetChoice choose_kernels = nullptr;
   AlgorithmChoice choose_algorithm = nullptr;
-  ConvAlgorithm wanted = ConvAlgorithm::Fastest;
+  /// How many times as fast as the direct algorithm Winograd's would be, from the sizes alone. May be null.
+  double (*winograd_gain)(const ConvJob&) = nullptr;
+  KernelRequest request = {};
 };
 
 class Convolution final : public Prepared {
  public:
   static PreparedResult prepare(const ConvolutionKind& kind, const WeightedSetup& setup) {
+    NNKERN_TRY(check_request(kind.op, kind.request));
     const WeightsSource source = source_of(kind, setup);
-    const KernelSet kernel_set = kind.choose_kernels(source.wide());
-    const Conv2dParams& params = kind.params;
-    const auto direct = std::make_shared<Direct>(
-        PackedWeights(kernel_set, source.weights.type(), source.weights.shape(),
-                      kernel_set.tiles->depthwise ? 1 : params.groups, params.dilation.width == 1));
+    const auto direct = std::make_shared<Direct>(choose_packing(kind, source, setup.input_shape));
     NNKERN_TRY(direct->pack({}, source));
-    if (params.padding != 0) direct->filter.look_for_non_finite();
+    if (kind.params.padding != 0) direct->filter.look_for_non_finite();
     auto convolution = std::make_unique<Convolution>(kind, setup, source.weights.shape(), direct);
     NNKERN_TRY(convolution->add_algorithm(source, setup.input_shape));
     return std::unique_ptr<const Prepared>(std::move(convolution));
@@ -38,10 +37,7 @@ class Convolution final : public Prepared {
               std::shared_ptr<const Direct> direct)
       : Prepared(kind.op, kind.type, setup),
         kind_(kind),
-        extents_{.n = weights[0],
-                 .c = size_product({weights[3], kind.params.groups}),
-                 .h = weights[1],
-                 .w = weights[2]},
+        extents_(extents_of(kind, weights)),
         direct_(std::move(direct)) {
     kernel = direct_->name;
   }
@@ -52,7 +48,7 @@ class Convolution final : public Prepared {
   }
 
   Result<> bind(const Call& call, const Padding& padding, Emit emit) const override {
-    ConvJob job = windows(padding);
+    ConvJob job = windows(kind_.params, direct_->filter, padding);
     job.x = without_address(ConstImage(call.x[0], kind_.layout));
     job.y = without_address(Image(call.y, kind_.layout));
     const Algorithm& algorithm = algorithm_for(job);
@@ -85,18 +81,55 @@ class Convolution final : public Prepared {
 
  private:
   static WeightsSource source_of(const ConvolutionKind& kind, const WeightedSetup& setup) {
-    return WeightsSource::of(kind.type, setup, kind.weight_axes, kind.params.clamp);
+    return WeightsSource::of(kind.type, setup, kind.weight_axes, kind.params);
   }
 
-  bool forced() const { return !allows(kind_.wanted, ConvAlgorithm::Direct); }
+  static ImageExtents extents_of(const ConvolutionKind& kind, const Shape& weights) {
+    return {.n = weights[0], .c = size_product({weights[3], kind.params.groups}), .h = weights[1], .w = weights[2]};
+  }
+
+  /// The tiles and the sizes of the packed weights. Winograd's method needs floats or int16, so the narrower
+  /// multiplies give way to those where it gains more than they do.
+  static PackedWeights choose_packing(const ConvolutionKind& kind, const WeightsSource& source, const Shape& x) {
+    const Conv2dParams& params = kind.params;
+    const auto packing = [&](const KernelNeeds& needs) {
+      const KernelSet kernel_set = kind.choose_kernels(needs);
+      return PackedWeights(kernel_set, source.weights.type(), source.weights.shape(),
+                           kernel_set.tiles->depthwise ? 1 : params.groups, params.dilation.width == 1);
+    };
+    const ConvAlgorithm wanted = kind.request.algorithm;
+    KernelNeeds needs{.wide = source.wide(),
+                      .halves = wanted != ConvAlgorithm::MergedPixels && suits_halves(source, params.groups),
+                      .request = kind.request};
+    const PackedWeights narrow = packing(needs);
+    if (kind.winograd_gain == nullptr || !allows(wanted, ConvAlgorithm::Winograd) ||
+        kind.request.multiply != ByteMultiply::Fastest)
+      return narrow;
+    needs.halves = false;
+    needs.request.multiply = ByteMultiply::Widened;
+    const PackedWeights wide = packing(needs);
+    if (&wide.tiles() == &narrow.tiles()) return narrow;
+    const double gain = kind.winograd_gain(expected_job(kind, source.weights.shape(), wide, x));
+    return wanted == ConvAlgorithm::Winograd || gain > speed_over_widened(narrow.kernel_set) ? wide : narrow;
+  }
+
+  /// Without an expected shape, a middling image decides.
+  static ConvJob expected_job(const ConvolutionKind& kind, const Shape& weights, const PackedWeights& filter,
+                              const Shape& x) {
+    const Conv2dParams& params = kind.params;
+    const Result<Shape> y = convolved_shape(kind.op, kind.layout, x, extents_of(kind, weights), params.stride,
+                                            params.dilation, params.padding);
+    const ImageExtents out = y && y->elements() > 0 ? image_extents(kind.layout, *y) : ImageExtents{1, 1, 64, 64};
+    return windows(params, filter, params.padding).sized(out.n, out.h, out.w);
+  }
+
+  bool forced() const { return !allows(kind_.request.algorithm, ConvAlgorithm::Direct); }
 
   /// Packs the other algorithm's weights, if there is one and an input of shape `x` would use it.
   Result<> add_algorithm(const WeightsSource& source, const Shape& x) {
     if (source.weights.shape().elements() == 0) return {};
-    // Without an expected shape, a middling image decides.
-    const Result<Shape> y = output_shape(x);
-    const ConvJob job = job_for(y && y->elements() > 0 ? *y : ImageExtents{1, 1, 64, 64}.in(kind_.layout));
-    other_ = kind_.choose_algorithm(job, source, kind_.params.padding, kind_.wanted);
+    const ConvJob job = expected_job(kind_, source.weights.shape(), direct_->filter, x);
+    other_ = kind_.choose_algorithm(job, source, kind_.params.padding, kind_.request);
     has_candidate_ = other_ != nullptr;
     if (forced() && !has_candidate_) return invalid(op, ": that algorithm cannot run this layer");
     if (!forced() && &algorithm_for(job) != other_.get()) {
@@ -107,14 +140,13 @@ class Convolution final : public Prepared {
     return other_->pack(job, source);
   }
 
-  ConvJob windows(const Padding& padding) const {
-    const Conv2dParams& params = kind_.params;
-    return {.filter = &direct_->filter,
-            .vertical = {.kernel = extents_.h,
+  static ConvJob windows(const Conv2dParams& params, const PackedWeights& filter, const Padding& padding) {
+    return {.filter = &filter,
+            .vertical = {.kernel = filter.height,
                          .stride = params.stride.height,
                          .dilation = params.dilation.height,
                          .before = padding.top},
-            .horizontal = {.kernel = extents_.w,
+            .horizontal = {.kernel = filter.width,
                            .stride = params.stride.width,
                            .dilation = params.dilation.width,
                            .before = padding.left}};
@@ -122,7 +154,7 @@ class Convolution final : public Prepared {
 
   ConvJob job_for(const Shape& y) const {
     const ImageExtents out = image_extents(kind_.layout, y);
-    return windows(kind_.params.padding).sized(out.n, out.h, out.w);
+    return windows(kind_.params, direct_->filter, kind_.params.padding).sized(out.n, out.h, out.w);
   }
 
   const Algorithm& algorithm_for(const ConvJob& job) const {

@@ -9,12 +9,13 @@ namespace nnkern::detail::inline NNKERN_ISA {
 class Dense final : public Prepared {
  public:
   static PreparedResult prepare(DataType type, const WeightedSetup& setup, const FullyConnectedParams& params,
-                                KernelSetChoice choose) {
+                                const KernelRequest& request, KernelSetChoice choose) {
+    NNKERN_TRY(check_request("fully_connected", request));
     const int axis = output_axis(params);
-    const WeightsSource source = WeightsSource::of(type, setup, {axis, -1, -1, 1 - axis}, params.clamp);
+    const WeightsSource source = WeightsSource::of(type, setup, {axis, -1, -1, 1 - axis}, params);
     auto dense = std::make_unique<Dense>(
         type, setup, params,
-        PackedWeights(choose(source.wide()), source.weights.type(), source.weights.shape(), 1, true));
+        PackedWeights(choose({.wide = source.wide(), .halves = source.halves, .request = request}), source.weights.type(), source.weights.shape(), 1, true));
     NNKERN_TRY(dense->direct_.pack({}, source));
     return std::unique_ptr<const Prepared>(std::move(dense));
   }
@@ -94,8 +95,8 @@ class Dense final : public Prepared {
 
 /// For checked arguments.
 template <DataType D>
-PreparedResult prepare_fully_connected(const WeightedSetup& setup, const FullyConnectedParams& params) {
-  return Dense::prepare(D, setup, params, choose_kernel_set<storage_of(D), TileKind::CompactDot>);
+PreparedResult prepare_fully_connected(const WeightedSetup& setup, const FullyConnectedParams& params, const KernelRequest& request) {
+  return Dense::prepare(D, setup, params, request, choose_kernel_set<storage_of(D), TileKind::CompactDot>);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

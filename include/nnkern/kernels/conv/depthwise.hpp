@@ -1,12 +1,12 @@
-// Depthwise convolutions with 3 or 5 columns at stride 1 or 2. A task walks down a strip of the image.
-// Each input row is packed once, into a ring that stays in the first-level cache, or is read where it is.
-// Groups of 2 or 4 channels are the same with more rows: in copy j of a row, channel c holds channel c ^ j.
-// A dilated convolution is a plain one on each of its phases.
+// The driver of depthwise convolutions with 3 or 5 columns at stride 1 or 2. A task walks down a strip of the
+// image, which is narrow enough for the rows of a window to stay in the first-level cache. Images whose channels
+// are not contiguous are transposed on the way in and out. A dilated convolution is a plain one on each of its
+// phases.
+//
+// depthwise_ring.hpp and depthwise_bytes.hpp compute a strip.
 #pragma once
 
 #include "nnkern/kernels/conv/algorithm.hpp"
-#include "nnkern/kernels/conv/depthwise_microkernel.hpp"
-#include "nnkern/kernels/conv/finish.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -31,64 +31,17 @@ struct EvenCut {
   Index parts = 1;
 };
 
-class SlidingDepthwise final : public Algorithm {
+class SlidingDepthwise : public Algorithm {
  public:
-  SlidingDepthwise(const SlidingKernels& kernels, const Shape& weights)
-      : Algorithm(kernels.name),
-        kernels_(kernels),
-        channels_(weights[0]),
-        group_(weights[3]),
-        entry_bytes_(kernels.format.kr * kernels.format.input_bytes()) {}
-
-  static bool can_run(const ConvJob& job, const Shape& weights, const Padding& padding,
-                      const SlidingKernels& kernels) {
-    const PackedWeights& filter = *job.filter;
-    const bool narrow = kernels.swaps_channels && (weights[3] == 2 || weights[3] == 4) &&
-                        weights[0] == filter.groups * filter.inputs;
+  /// Whether the window, the strides and the padding allow it.
+  static bool suits_window(const ConvJob& job, const Padding& padding) {
     const Window& h = job.horizontal;
     const Window& v = job.vertical;
     const auto strides = [](const Window& w) { return w.stride <= (w.dilation == 1 ? 2 : 1); };
     const Index most_above = v.dilation == 1 ? v.kernel - 1 : (v.kernel - 1) / 2 * v.dilation;
-    return (filter.tiles().depthwise || narrow) && (h.kernel == 3 || h.kernel == 5) &&
-           v.kernel <= most_rows && strides(h) && strides(v) &&
+    return (h.kernel == 3 || h.kernel == 5) && v.kernel <= most_rows && strides(h) && strides(v) &&
            std::max(padding.left, padding.right) <= h.kernel / 2 * h.dilation &&
-           std::max(padding.top, padding.bottom) <= most_above && weights[0] >= kernels.format.nr &&
-           (!filter.wide || filter.limbs == 2) && filter.padding == 0;
-  }
-
-  /// A window's first row may be either row of a packed one, so each limb has a set of weights for each.
-  Result<> pack(const ConvJob& job, const WeightsSource& source) override {
-    const PackedWeights& filter = *job.filter;
-    const Index kr = kernels_.format.kr;
-    packed_rows_ = ceil_div(filter.height + kr - 1, kr);
-    column_bytes_ = channels_ * entry_bytes_;
-    limb_bytes_ = size_product({kr, packed_rows_, group_, filter.width, column_bytes_});
-    Result<Memory> allocated =
-        Memory::allocate(size_sum(size_product({filter.limbs, limb_bytes_}), vector_bytes), "weights");
-    NNKERN_TRY(allocated);
-    memory = std::move(*allocated);
-    std::memset(memory.data(), 0, to_size(memory.size()));
-    const ConstImage w(source.weights, NHWC);
-    const Index size = kernels_.format.weight_bytes();
-    for (Index tap = 0; tap < filter.limbs * kr * filter.height * filter.width; ++tap) {
-      const Index column = tap % filter.width;
-      const Index row = tap / filter.width % filter.height;
-      const Index set = tap / filter.width / filter.height;
-      const Index shift = set % kr;
-      const StorageParams& format = filter.limb_format[to_size(set / kr)];
-      Byte* to = weights_at(set, (row + shift) / kr, filter.width) + column * column_bytes_ +
-                 (row + shift) % kr * size;
-      for (Index i = 0, c = 0, copy = 0; i < group_ * channels_; ++i, ++c, to += entry_bytes_) {
-        if (c == channels_) c = 0, ++copy, to += (filter.width - 1) * column_bytes_;
-        const Byte* from = w.at(c, row, column, (c ^ copy) & (group_ - 1)) + set / kr;
-        if (kernels_.format.sums_integers()) {
-          store(to, static_cast<std::int16_t>((load<std::uint8_t>(from) ^ format.flip) - format.zero));
-        } else {
-          store(to, load_float(from, w.size));
-        }
-      }
-    }
-    return {};
+           std::max(padding.top, padding.bottom) <= most_above;
   }
 
   bool fits(const ConvJob& job) const override {
@@ -117,24 +70,25 @@ class SlidingDepthwise final : public Algorithm {
         if (waste(tuning.sliding_widths[i]) < waste(tuning.sliding_widths[tile])) tile = i;
       }
       const Index width = tuning.sliding_widths[tile];
-      // The rows in the ring, their weights and a row of sums share the first-level cache.
-      const Index column_bytes =
-          method.packed_rows_ * method.group_ * job.horizontal.stride * method.entry_bytes_ + 4;
-      // Packing rows and finishing sums work on a block of channels at a time. Some tiles need neither.
-      const Index unit = method.kernels_.reads_stored ? std::min<Index>(block, 32) : block;
+      // The rows of a window, their weights and a row of sums share the first-level cache.
+      const Footprint& own = method.footprint_;
+      const Index column_bytes = own.window_bytes * job.horizontal.stride + 4;
+      const Index near_bytes = this_cpu().l1_bytes * 3 / 4;
       channels =
-          EvenCut::of(method.channels_, unit, near_bytes / (column_bytes * std::min(y.width, 2 * width)));
+          EvenCut::of(method.channels_, own.channel_unit, near_bytes / (column_bytes * std::min(y.width, 2 * width)));
       columns = EvenCut::of(y.width, width, near_bytes / (column_bytes * channels.largest()));
       if (transposes) {
         // Transposing is fastest on few planes and long runs, and whole rows join into one.
         const bool large = y.height * y.width > 1024 && !filter.format().sums_integers();
-        const Index few = large ? 16 : std::max<Index>(short_block, 16);
+        // Small planes gain more from requantising whole blocks.
+        const bool by_blocks = filter.type == QSymm16 && y.height * y.width <= 512;
+        const Index few = large ? 16 : std::max<Index>(by_blocks ? block : short_block, 16);
         channels = EvenCut::of(method.channels_, few, few);
         columns = EvenCut::of(y.width, width, 512);
       }
       const Index work = size_product({y.batch, y.height, y.width, method.channels_,
                                        filter.height * filter.width * method.group_ + 6}) /
-                         (method.kernels_.format.nr > 8 ? 32 : 20);
+                         (own.nr > 8 ? 32 : 20);
       cut = TaskCut(threads, work);
       const int workers = cut.workers();
       // Workers share the rows, as they do in the operators before and after.
@@ -148,7 +102,7 @@ class SlidingDepthwise final : public Algorithm {
       row_bytes = aligned_size(row_elements * 4 + 4 * vector_bytes);
       cut.set_tasks(strips * rows.parts);
       const auto reserve = [&](Index count) { return cut.reserve(size_product({count, row_bytes})); };
-      ring = reserve(method.packed_rows_ * method.group_);
+      ring = reserve(own.ring_rows);
       sums = reserve(1);
       edge = reserve(2);
       inputs = reserve(transposes ? job.vertical.span(rows.largest()) : 0);
@@ -200,10 +154,35 @@ class SlidingDepthwise final : public Algorithm {
     ReportAll(job.y).run(frame);
   }
 
- private:
+ protected:
   static constexpr Index most_rows = 7;
-  static constexpr Index near_bytes = 24576;  ///< what may be counted on of a first-level cache of 32 KB
 
+  /// What the cut has to know of the kernels.
+  struct Footprint {
+    Index window_bytes = 0;  ///< of one channel in one column of a window, as the tiles read it
+    Index channel_unit = 0;  ///< channels are shared out in multiples of this
+    Index ring_rows = 0;     ///< packed rows in a worker's scratch
+    Index nr = 0;
+  };
+
+  /// The work of one task. Both images have contiguous channels.
+  struct Strip {
+    ConstImage x;   ///< all that the windows read, but for padding
+    Image y;
+    Index top;      ///< the row of x at which the first window starts
+    Index left;     ///< and its column
+    Index channel;  ///< the first, among those of the whole layer
+  };
+
+  SlidingDepthwise(const char* kernel, const Shape& weights) : Algorithm(kernel), channels_(weights[0]), group_(weights[3]) {}
+
+  virtual void slide(const ConvJob& job, const PhasePlan& plan, Byte* scratch, const Strip& strip) const = 0;
+
+  Index channels_;
+  Index group_;          ///< the channels of a group
+  Footprint footprint_;  ///< set by `pack`
+
+ private:
   Plan plan(const ConvJob& job, int threads, bool transposes) const {
     const Index down = job.vertical.dilation;
     const Index across = job.horizontal.dilation;
@@ -235,35 +214,7 @@ class SlidingDepthwise final : public Algorithm {
     });
   }
 
-  Byte* weights_at(Index set, Index packed_row, Index columns) const {
-    return memory.data() + (set * packed_rows_ + packed_row) * group_ * columns * column_bytes_;
-  }
-
-  /// Packs row `row` of the region's input. Where `kr` is 2 that takes the row below too, or else padding.
-  void pack_row(const PackedWeights& filter, const ConstImage& x, Index row, Byte* to, Byte* edge) const {
-    Rows rows{.to = to,
-              .to_stride = x.channels * entry_bytes_,
-              .from = x.at(0, row, 0, 0),
-              .from_stride = x.pixel_stride,
-              .count = x.width,
-              .length = x.channels};
-    if (kernels_.format.kr == 1) {
-      if (filter.converts_input) return filter.kernel_set.convert_input(rows, filter.input);
-      return copy_grid({to, rows.to_stride, x.size}, {rows.from, rows.from_stride, x.size}, x.width,
-                       x.channels, x.size);
-    }
-    if (row + 1 < x.height) return kernels_.pair(rows, x.row_stride, filter.input);
-    const Index bytes = x.channels * x.size;
-    copy_rows({edge, bytes, 1}, {rows.from, x.pixel_stride, 1}, x.width, bytes);
-    std::memset(edge + x.width * bytes, x.size == 1 ? filter.input.zero ^ filter.input.flip : 0,
-                to_size(x.width * bytes));
-    rows.from = edge;
-    rows.from_stride = bytes;
-    kernels_.pair(rows, x.width * bytes, filter.input);
-  }
-
   void compute(const ConvJob& job, const PhasePlan& plan, Byte* scratch, const ImageRegion& region) const {
-    const PackedWeights& filter = *job.filter;
     const Window& v = job.vertical;
     const Window& h = job.horizontal;
     const Interval rows = inside(v.origin(region.row), 1, v.span(region.rows), job.x.height);
@@ -281,93 +232,9 @@ class SlidingDepthwise final : public Algorithm {
     }
     const Image target = job.y.part(region);
     const Image y = target.channel_stride == target.size ? target : target.dense_at(plan.outputs.in(scratch));
-
-    const bool in_place = kernels_.reads_stored || filter.tiles_finish();
-    const bool packs =
-        group_ > 1 || (!kernels_.reads_stored && (kernels_.format.kr == 2 || filter.converts_input));
-    const Index padded = filter.wide ? round_up(x.channels, lanes) : x.channels;
-    const Index shift = kernels_.format.kr - 1;  // divides by it
-    std::array<const Byte*, most_rows * 4> window_rows;
-    SlidingRow row{.rows = window_rows.data(),
-                   .pixel_stride = packs ? x.channels * entry_bytes_ : x.pixel_stride,
-                   .width = x.width,
-                   .origin = -columns.begin,
-                   .weights_stride = column_bytes_,
-                   .bias = filter.bias + 4 * region.channel,
-                   .output = plan.sums.in(scratch),
-                   .output_stride = in_place ? y.pixel_stride : padded * 4,
-                   .outputs = y.width,
-                   .channels = x.channels,
-                   .scales = kernels_.format.sums_integers() ? filter.multipliers + region.channel : nullptr,
-                   .stage = filter.stage};
-    const SlidingKernel kernel = kernels_.tiles[h.kernel / 2 - 1][h.stride - 1][plan.tile];
-    std::array<Byte*, most_rows> ring{};  // the packed rows before `packed`, oldest first
-    for (Index i = 0; i < packed_rows_; ++i)
-      ring[to_size(i)] = plan.ring.in(scratch) + i * group_ * plan.row_bytes;
-    for (Index r = 0, packed = 0; r < y.height; ++r) {
-      const Index top = r * v.stride - rows.begin;
-      const Index first = std::max<Index>(top >> shift, 0);
-      const Index end = ((std::min(top + v.kernel, x.height) - 1) >> shift) + 1;
-      for (packed = std::max(packed, first); packs && packed < end; ++packed) {
-        Byte* const oldest = ring[0];
-        for (std::size_t i = 0; i + 1 < most_rows; ++i) ring[i] = ring[i + 1];
-        ring[to_size(packed_rows_ - 1)] = oldest;
-        pack_row(filter, x, packed << shift, oldest, plan.edge.in(scratch));
-        if (group_ > 1) kernels_.swap(oldest, x.width * x.channels, group_, plan.row_bytes);
-      }
-      row.row_count = 0;
-      for (Index i = first; i < end; ++i) {
-        const Byte* own = packs ? ring[to_size(packed_rows_ - packed + i)] : x.at(0, i, 0, 0);
-        for (Index copy = 0; copy < group_; ++copy)
-          window_rows[to_size(row.row_count++)] = own + copy * plan.row_bytes;
-      }
-      row.weights = weights_at(top & shift, first - (top >> shift), h.kernel) + region.channel * entry_bytes_;
-      if (in_place) row.output = y.at(0, r, 0, 0);
-      kernel(row);
-      if (in_place) continue;
-      if (filter.wide) {
-        SlidingRow upper = row;
-        upper.weights += limb_bytes_;
-        upper.output = plan.edge.in(scratch);
-        kernel(upper);
-        filter.kernel_set.join(row.output, upper.output, y.width, padded, filter.wide_bias + region.channel,
-                               filter.multipliers + region.channel);
-      }
-      finish_sums(filter,
-                  {.to = y.at(0, r, 0, 0),
-                   .to_stride = y.pixel_stride,
-                   .from = row.output,
-                   .from_stride = row.output_stride,
-                   .count = y.width,
-                   .length = y.channels},
-                  region.channel, y, plan.edge.in(scratch));
-    }
+    slide(job, plan, scratch, {.x = x, .y = y, .top = -rows.begin, .left = -columns.begin, .channel = region.channel});
     if (y.data != target.data) copy_image(y, target);
   }
-
-  const SlidingKernels& kernels_;
-  Index channels_;
-  Index group_;             ///< the channels of a group
-  Index entry_bytes_;       ///< of one channel in a packed row, or in its weights
-  Index packed_rows_ = 0;   ///< the most that a window touches
-  Index column_bytes_ = 0;  ///< of the weights
-  Index limb_bytes_ = 0;
 };
-
-/// The sliding algorithm with the widest tiles that the channels fill, or null.
-template <Storage S, bool Groups>
-std::unique_ptr<Algorithm> choose_sliding(const ConvJob& job, const WeightsSource& source,
-                                          const Padding& padding, ConvAlgorithm wanted) {
-  if (!allows(wanted, ConvAlgorithm::Sliding)) return nullptr;
-  const Shape& weights = source.weights.shape();
-  using Narrowest = std::conditional_t<!masks_tails, WholeVectors,
-                                       std::conditional_t<in_steps(S), MaskedVectors, HalfVectors>>;
-  for (const SlidingKernels* kernels :
-       {&sliding_kernels<S, WholeVectors, Groups>, &sliding_kernels<S, Narrowest, Groups>}) {
-    if (SlidingDepthwise::can_run(job, weights, padding, *kernels))
-      return std::make_unique<SlidingDepthwise>(*kernels, weights);
-  }
-  return nullptr;
-}
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "nnkern/kernels/conv/convolution.hpp"
-#include "nnkern/kernels/conv/depthwise.hpp"
+#include "nnkern/kernels/conv/depthwise_choice.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
 /// For checked arguments.
 template <DataType D>
 PreparedResult prepare_depthwise_conv2d(Layout layout, const WeightedSetup& setup,
-                                        const DepthwiseConv2dParams& params, ConvAlgorithm algorithm) {
+                                        const DepthwiseConv2dParams& params, const KernelRequest& request) {
   constexpr Storage s = storage_of(D);
   const Index channels = setup.weights.shape()[output_axis(layout, params)] / params.multiplier;
   const bool by_lanes = params.multiplier == 1 || channels == 0;
@@ -21,11 +21,12 @@ PreparedResult prepare_depthwise_conv2d(Layout layout, const WeightedSetup& setu
                                           .dilation = params.dilation,
                                           .padding = params.padding,
                                           .groups = channels,
-                                          .clamp = params.clamp},
+                                          .clamp = params.clamp,
+ .accumulation = params.accumulation},
                                .choose_kernels = by_lanes ? choose_kernel_set<s, TileKind::Depthwise>
                                                           : choose_kernel_set<s, TileKind::Dot>,
                                .choose_algorithm = choose_sliding<s, false>,
-                               .wanted = algorithm},
+                               .request = request},
                               setup);
 }
 

@@ -44,7 +44,7 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
   constexpr bool halves = std::is_same_v<Stage, StoreHalves>;
   constexpr bool masked = std::is_same_v<Access, MaskedVectors>;
   using Loads = std::conditional_t<masked, WholeVectors, Access>;
-  constexpr int vectors = format.nr / lanes;
+  constexpr int vectors = format.nr / format.sum_lanes();
   constexpr Index tile_channels = std::is_same_v<Access, HalfVectors> ? format.nr / 2 : format.nr;
   constexpr Index weight_bytes = format.kr * format.weight_bytes();  // of one channel
   constexpr Index input_bytes = halves ? 2 : format.kr * format.input_bytes();
@@ -72,7 +72,7 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
     cover(masked ? tile_channels : job.channels, tile_channels, [&](Index channel) NNKERN_LAMBDA {
       Sum sums[Width][vectors];
       unroll<vectors>([&](int v) NNKERN_LAMBDA {
-        const Sum bias = Loads::template load<Sum>(job.bias + channel * 4 + v * vector_bytes);
+        const Sum bias = Loads::template load<Sum>(job.bias + channel * format.sum_bytes() + v * vector_bytes);
         unroll<Width>([&](int p) NNKERN_LAMBDA { sums[p][v] = bias; });
       });
       const Byte* weights = job.weights + channel * weight_bytes;
@@ -82,6 +82,8 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
         NNKERN_UNROLL
         for (int k = 0; k < Taps; ++k, weights += job.weights_stride) w[k] = values(weights);
         // One moving pointer. Compilers would rather keep an offset for each column, and spill those.
+        // x86 reaches two more columns from it for nothing.
+        constexpr int reach = NNKERN_X86 ? 3 : 1;
         const Byte* at = *rows + start;
         Values next;
         unroll<span>([&](auto constant) NNKERN_LAMBDA {
@@ -89,7 +91,7 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
           if ((column >= Taps / 2 || column >= before) && (span - column > Taps / 2 || span - column > after))
               [[likely]] {
             // Left free, g++ would load the input again for each tap.
-            const auto input = early(column) ? next : in_order(inputs(at));
+            const auto input = early(column) ? next : in_order(inputs(at + column % reach * job.pixel_stride));
             if constexpr (early(column + 1)) next = in_order(inputs(in_register(at + job.pixel_stride)));
             unroll<Taps>([&](auto tap) NNKERN_LAMBDA {
               constexpr int from = column - decltype(tap)::value;
@@ -100,7 +102,7 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
               }
             });
           }
-          at = in_register(at + job.pixel_stride);
+          if constexpr ((column + 1) % reach == 0) at = in_register(at + reach * job.pixel_stride);
         });
       }
       // The stage is read from `given` here, so that it takes no registers from the loop.
@@ -182,17 +184,9 @@ struct SlidingKernels {
   decltype(&swap_in_groups) swap = nullptr;
 };
 
-/// `Groups` is for floats only.
-template <Storage S, class Access, bool Groups>
-inline constexpr SlidingKernels sliding_kernels = [] {
-  constexpr bool halves = S == Storage::Half && tuning.converts_halves && !Groups;
-  using Multiply = std::conditional_t<in_steps(S), ShortRows, FloatRows>;
-  using Stage =
-      std::conditional_t<in_steps(S), StoreBytesOrSums, std::conditional_t<halves, StoreHalves, StoreFloats>>;
-  SlidingKernels kernels{.name = Multiply::name,
-                         .format = Multiply::format,
-                         .reads_stored = halves || S == Storage::Float,
-                         .swaps_channels = Groups};
+template <class Multiply, class Stage, class Access>
+constexpr SlidingKernels sliding_kernels_of() {
+  SlidingKernels kernels{.name = Multiply::name, .format = Multiply::format};
   if (!std::is_same_v<Access, WholeVectors>) kernels.format.nr /= 2;
   [&]<std::size_t... I>(std::index_sequence<I...>) {
     ((kernels.tiles[I % 2][I / 2 % 2][I / 4] =
@@ -200,9 +194,32 @@ inline constexpr SlidingKernels sliding_kernels = [] {
      ...);
   }
   (std::make_index_sequence<4 * tuning.sliding_widths.size()>{});
+  return kernels;
+}
+
+/// `Groups` is for floats only.
+template <Storage S, class Access, bool Groups>
+inline constexpr SlidingKernels sliding_kernels = [] {
+  constexpr bool halves = S == Storage::Half && tuning.converts_halves && !Groups;
+  using Multiply = std::conditional_t<in_steps(S), ShortRows, FloatRows>;
+  using Stage =
+      std::conditional_t<in_steps(S), StoreBytesOrSums, std::conditional_t<halves, StoreHalves, StoreFloats>>;
+  SlidingKernels kernels = sliding_kernels_of<Multiply, Stage, Access>();
+  kernels.reads_stored = halves || S == Storage::Float;
+  kernels.swaps_channels = Groups;
   if constexpr (Multiply::format.kr == 2) kernels.pair = pair_rows<S>;
   if constexpr (Groups) kernels.swap = swap_in_groups;
   return kernels;
 }();
+
+#if NNKERN_NEON == 64
+/// Those that sum in half precision. A window has at most 35 taps, so they need no subtotals.
+template <int Vectors>
+inline constexpr SlidingKernels half_sliding_kernels = [] {
+  SlidingKernels kernels = sliding_kernels_of<HalfRows<Vectors>, StoreHalfSums, WholeVectors>();
+  kernels.reads_stored = true;
+  return kernels;
+}();
+#endif
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

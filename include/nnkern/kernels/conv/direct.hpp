@@ -98,7 +98,7 @@ class BoundDirect {
 class Direct final : public Algorithm {
  public:
   /// `weights` has its sizes, and is not yet packed.
-  explicit Direct(const PackedWeights& weights) : Algorithm(weights.tiles().name), filter(weights) {}
+  explicit Direct(const PackedWeights& weights) : Algorithm(weights.kernel_set.name()), filter(weights) {}
 
   Result<> pack(const ConvJob& /*job*/, const WeightsSource& source) override {
     return filter.pack(source, memory);

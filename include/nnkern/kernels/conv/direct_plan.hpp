@@ -11,13 +11,13 @@
 namespace nnkern::detail::inline NNKERN_ISA {
 
 /// A task's input should stay in the second-level cache while the panels pass over it.
-inline constexpr Index region_bytes = Index{96} * 1024;
+inline Index region_bytes() { return this_cpu().l2_bytes * 3 / 8; }
 /// Fewer pixels than this do not pay for fetching the weights.
 inline constexpr Index least_pixels = 48;
 inline constexpr Index most_pixels = 4096;
-/// The weights, inputs and sums that may each count on the first-level cache.
-inline constexpr Index near_weight_bytes = Index{16} * 1024;
-inline constexpr Index near_input_bytes = Index{16} * 1024;
+/// The weights or the inputs that may count on staying in the first-level cache, while the others pass through.
+inline Index near_bytes() { return this_cpu().l1_bytes / 2; }
+/// The sums that wait in that cache for a pass of their own.
 inline constexpr Index near_sums = 6144;
 /// Compact weights are widened for more pixels than this, and read as they are for fewer.
 inline constexpr Index most_compact_pixels = 2;
@@ -54,7 +54,7 @@ struct DirectPlan {
     down = StagedAxis(v, rows);
     across = StagedAxis(h, columns);
     while (rows * columns > most_pixels ||
-           (rows * columns >= 2 * least_pixels && staged_bytes(filter) > region_bytes)) {
+           (rows * columns >= 2 * least_pixels && staged_bytes(filter) > region_bytes())) {
       shrink();
     }
 
@@ -77,7 +77,7 @@ struct DirectPlan {
 
     const Index channel_bytes = std::max<Index>(filter.depth * filter.tiles().format.weight_bytes(), 1);
     const Index fit = depthwise || rows * columns <= most_compact_pixels ? most_channels
-                                                                         : near_weight_bytes / channel_bytes;
+                                                                         : near_bytes() / channel_bytes;
     const Index passes = ceil_div(channels, std::clamp(fit / unit * unit, unit, most_channels));
     nc = round_up(ceil_div(channels, passes), unit);
     reserve_scratch(filter);

@@ -35,6 +35,7 @@ class DirectWorker {
         plan_(plan),
         filter_(*job.filter),
         depthwise_(filter_.tiles().depthwise),
+        pipeline_(resolved(filter_.kernel_set.pipeline)),
         scratch_(scratch) {}
 
   /// Returns the part of y that the task has computed.
@@ -154,6 +155,7 @@ class DirectWorker {
     job.input = input_ + (depthwise_ ? done * filter_.format().input_bytes() : 0);
     job.taps = plan_.tap_offsets.in(scratch_);
     job.has_row_sums = filter_.has_row_sums;
+    job.pipeline = pipeline_;
     job.has_checksum = filter_.has_merging_zeros;
     job.checksum = reinterpret_cast<Byte*>(checksum_.data());
     if (job.has_checksum) checksum_ = {};
@@ -197,7 +199,7 @@ class DirectWorker {
     Index chunk = pass.line;
     if (pass.region.channels > nr && pass.region.channels % nr != 0 && pass.line > least_pixels) {
       const Index pixel_bytes = std::max<Index>(filter_.depth * filter_.format().input_bytes(), 1);
-      chunk = round_up(std::max(near_input_bytes / pixel_bytes, least_pixels), Index{2} * mr);
+      chunk = round_up(std::max(near_bytes() / pixel_bytes, least_pixels), Index{2} * mr);
     }
     pass.job.output_stride = y.pixel_stride;
     Byte* const corner = corner_of(pass.region);
@@ -275,8 +277,8 @@ class DirectWorker {
   }
 
   /// Sums as many products at a time as int32 holds, adds those up in int64, and leaves scaled floats.
-  void multiply_wide(const ChannelPass& pass) const {
-    const TileJob& job = pass.job;
+  void multiply_wide(ChannelPass& pass) const {
+    TileJob& job = pass.job;
     const Tiles& tiles = *pass.tiles;
     const Index channels = pass.region.channels;
     const Index padded = job.output_stride / 4;
@@ -295,7 +297,7 @@ class DirectWorker {
     copy_rows({totals, row_bytes, 8}, {reinterpret_cast<const Byte*>(bias), 0, 8}, job.rows, row_bytes);
     for (int limb = 0; limb < filter_.limbs; ++limb) {
       for_each_depth_part(tiles.format, limb == 0 ? job : upper, filter_.safe_depth,
-                          [&](const TileJob& part) {
+                          [&](TileJob& part) {
                             multiply(tiles, part, channels);
                             add_to_totals(totals, job.output, job.rows * padded, 8 * limb);
                           });
@@ -309,6 +311,7 @@ class DirectWorker {
   const DirectPlan& plan_;
   const PackedWeights& filter_;
   bool depthwise_;
+  Pipeline pipeline_;
   Byte* scratch_;
   const Byte* input_ = nullptr;
   std::array<Index, 4> pixel_grid_{};  ///< the arguments with which the pixels were last tabulated

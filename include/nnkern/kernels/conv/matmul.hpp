@@ -38,14 +38,14 @@ class BoundMatmul {
  public:
   BoundMatmul(const Call& call, const BatchMatmulParams& params, KernelSetChoice choose)
       : source_(source_of(call, params)),
-        filter_(choose(source_.wide()), source_.weights.type(), source_.weights.shape(), 1, true),
+        filter_(choose({.wide = source_.wide()}), source_.weights.type(), source_.weights.shape(), 1, true),
         job_{.x = without_address(ConstImage::of_matrix(call.x[0], params.transpose_a)),
              .y = without_address(Image::of_matrix(call.y))},
         nest_(batches_of(call)),
         plan_(filter_, nest_.count(), job_.y.width, call.threads) {}
 
   void emit_to(Emit emit) const {
-    emit_state(*this, plan_.whole.scratch_bytes(), filter_.tiles().name, emit);
+    emit_state(*this, plan_.whole.scratch_bytes(), filter_.kernel_set.name(), emit);
   }
 
   void run(const Frame& frame) const {
@@ -134,7 +134,7 @@ Index batch_matmul_scratch_bytes(DataType type, const Shape& /*a*/, const Shape&
         most, MatmulPlan(filter, y.elements() / rows / weights[0], rows, threads).whole.scratch_bytes());
   };
   is_float(type) ? consider(FloatDot{}) : consider(ShortDot{});
-  if (storage_of(type) == Storage::Quant8) with_byte_dot(consider);
+  if (storage_of(type) == Storage::Quant8) with_byte_dot(ByteMultiply::Fastest, consider);
   return most;
 }
 

@@ -16,6 +16,21 @@ using Checksum = std::array<float, lanes>;
 
 inline bool all_finite(const Checksum& checksum) { return !any_not_finite(load<F32>(checksum.data())); }
 
+/// Whether a convolution may take the tiles that sum in half precision, which look for no stray NaN. Its weights
+/// must be finite, and its groups wide enough that none is merged. Narrower ones are faster in floats anyway.
+inline bool suits_halves(const WeightsSource& source, Index groups) {
+  const AnyConstView& weights = source.weights;
+  if (!source.halves || weights.shape()[0] / groups * 2 <= nr / 2) return false;
+  const ConstImage w(weights, NHWC);
+  for (Index i = 0; i < w.batch * w.height * w.width; ++i) {
+    const Byte* const run = w.at(i / w.width / w.height, i / w.width % w.height, i % w.width, 0);
+    for (Index c = 0; c < w.channels; ++c) {
+      if ((load<std::uint16_t>(run + c * w.channel_stride) & 0x7C00) == 0x7C00) return false;
+    }
+  }
+  return true;
+}
+
 /// One output of a job of floats, from the products that belong to it. `channel` counts through all groups.
 inline float own_sum(const ConvJob& job, Index n, Index row, Index column, Index channel) {
   const PackedWeights& filter = *job.filter;

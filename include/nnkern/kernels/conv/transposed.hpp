@@ -46,12 +46,13 @@ struct AxisPhase {
 class TransposedConvolution final : public Prepared {
  public:
   static PreparedResult prepare(Layout layout, DataType type, const WeightedSetup& setup,
-                                const TransposeConv2dParams& params, KernelSetChoice choose) {
+                                const TransposeConv2dParams& params, const KernelRequest& request, KernelSetChoice choose) {
+    NNKERN_TRY(check_request("transpose_conv2d", request));
     auto made = std::make_unique<TransposedConvolution>(layout, type, setup, params);
     const WeightsSource whole = WeightsSource::of(
-        type, setup, layout == NHWC ? Indices{0, 1, 2, 3} : Indices{0, 2, 3, 1}, params.clamp);
+        type, setup, layout == NHWC ? Indices{0, 1, 2, 3} : Indices{0, 2, 3, 1}, params);
     const Shape& shape = whole.weights.shape();
-    const KernelSet kernel_set = choose(whole.wide());
+    const KernelSet kernel_set = choose({.wide = whole.wide(), .halves = suits_halves(whole, params.groups), .request = request});
     const Window v{.kernel = shape[1],
                    .stride = params.stride.height,
                    .dilation = params.dilation.height,
@@ -75,7 +76,7 @@ class TransposedConvolution final : public Prepared {
     for (Index i = 0; i < AxisPhase::count(v) && shape.elements() > 0; ++i) {
       for (Index j = 0; j < AxisPhase::count(h); ++j) add(AxisPhase::of(v, i), AxisPhase::of(h, j));
     }
-    made->kernel = kernel_set.tiles->name;
+    made->kernel = kernel_set.name();
     NNKERN_TRY(made->pack_phases(whole));
     return std::unique_ptr<const Prepared>(std::move(made));
   }
@@ -169,8 +170,8 @@ class TransposedConvolution final : public Prepared {
 /// For checked arguments.
 template <DataType D>
 PreparedResult prepare_transpose_conv2d(Layout layout, const WeightedSetup& setup,
-                                        const TransposeConv2dParams& params) {
-  return TransposedConvolution::prepare(layout, D, setup, params,
+                                        const TransposeConv2dParams& params, const KernelRequest& request) {
+  return TransposedConvolution::prepare(layout, D, setup, params, request,
                                         choose_kernel_set<storage_of(D), TileKind::Dot>);
 }
 

@@ -21,20 +21,24 @@ class Winograd final : public Algorithm {
 
   explicit Winograd(const WinogradScheme& scheme) : Algorithm(scheme.name), scheme_(scheme) {}
 
-  /// Whether the filter allows it, for a square window of `taps`.
+  /// Whether the sizes allow it, for a square window of `taps`.
+  static bool suits_window(const ConvJob& job, Index taps) {
+    const PackedWeights& filter = *job.filter;
+    return filter.height == taps && filter.width == taps && job.vertical.stride == 1 &&
+           job.horizontal.stride == 1 && filter.outputs >= 8;
+  }
+
+  /// Whether the weights do too.
   static bool can_run(const ConvJob& job, Index taps) {
     const PackedWeights& filter = *job.filter;
     const TileFormat& format = filter.format();
-    if (filter.height != taps || filter.width != taps || job.vertical.stride != 1 ||
-        job.horizontal.stride != 1 || filter.outputs < 8) {
-      return false;
-    }
+    if (!suits_window(job, taps)) return false;
     if (format.sums_integers()) {
       // Transformed inputs outgrow bytes.
       return format.input == Scalar::Short && filter.inputs % format.kr == 0 && filter.inputs >= 4 &&
              filter.groups * filter.inputs * format.input_bytes() >= least_transformed_bytes;
     }
-    return filter.inputs <= most_float_inputs && can_guard(filter);
+    return !filter.sums_halves() && filter.inputs <= most_float_inputs && can_guard(filter);
   }
 
   Result<> pack(const ConvJob& job, const WeightsSource& /*source*/) override {
@@ -58,23 +62,30 @@ class Winograd final : public Algorithm {
     return {};
   }
 
+  /// The direct algorithm's time over this one's, with the same tiles. It needs the filter's sizes alone.
+  ///
   /// In multiplies: transforming a value costs about `side * 5 / 3`, and fetching a weight as much as using
   /// it 4 times, or 16 from beyond the caches. The direct way stages and finishes each group apart, at about
   /// 30 for a value.
-  bool pays(const ConvJob& job) const override {
+  static double gain(const WinogradScheme& scheme, const ConvJob& job) {
     const PackedWeights& filter = *job.filter;
-    const Index points = scheme_.side * scheme_.side;
-    const Index squares = SquareGrid(scheme_, job).total;
+    const WinogradPlan plan(scheme, job, 1);
     const auto real = [](Index count) { return static_cast<double>(count); };
     const double products = real(filter.inputs) * real(filter.outputs);
-    const Index fetch = real(points * filter.groups) * products > 0x1p20 ? 16 : 4;
-    const double direct = real(job.y.batch * job.y.height * job.y.width + fetch) *
-                          (real(filter.height * filter.width) * products +
-                           (filter.groups > 1 ? 30 : 0) * real(filter.inputs + filter.outputs));
-    return real(points) * (real(squares + fetch) * products + real(squares) * real(scheme_.side) * 5 / 3 *
-                                                                  real(filter.inputs + filter.outputs)) <
-           direct;
+    const double channels = real(filter.inputs + filter.outputs);
+    const double cached = tuning.has_third_level ? 0x1p20 : real(this_cpu().l2_bytes / filter.format().weight_bytes());
+    const auto fetch = [&](Index weights) { return real(weights * filter.groups) * products > cached ? 16.0 : 4.0; };
+    // Each task reads all the transformed weights, which are up to four times as many. A third level of cache
+    // hides all but the first time.
+    const double passes = tuning.has_third_level ? 1 : real(plan.square_parts);
+    const Index taps = filter.height * filter.width;
+    const double direct = (real(job.y.batch * job.y.height * job.y.width) + fetch(tuning.has_third_level ? plan.points : taps)) *
+                          (real(taps) * products + (filter.groups > 1 ? 30 : 0) * channels);
+    return direct / real(plan.points) /
+           ((real(plan.total) + passes * fetch(plan.points)) * products + real(plan.total * scheme.side) * 5 / 3 * channels);
   }
+
+  bool pays(const ConvJob& job) const override { return gain(scheme_, job) > 1; }
 
   Index scratch_bytes(const ConvJob& job, int threads) const override {
     return plan(job, threads).scratch_bytes();
@@ -284,6 +295,7 @@ class Winograd final : public Algorithm {
           .panel_bytes = method.panel_bytes_,
           .bias = no_bias.data(),
           .kc = method.kc_,
+          .pipeline = pipeline,
           .output = plan.sums.in(scratch),
           .output_stride = plan.sums_bytes,
           .stage = {.type = tiles.format.accumulator}};
@@ -362,6 +374,7 @@ class Winograd final : public Algorithm {
     const WinogradPlan& plan;
     Byte* scratch;
     const Epilogue* epilogue;
+    Pipeline pipeline = resolved(job.filter->kernel_set.pipeline);
     Index transformed = -1;                             ///< the first of the squares in `plan.inputs`
     RedoList redo{method.scheme_, job, plan, scratch};  ///< of those squares
   };

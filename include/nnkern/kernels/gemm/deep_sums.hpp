@@ -36,6 +36,15 @@ inline Index kc_for(Index depth, Index roundings = most_roundings) {
   }
 }
 
+/// The most products that are summed in half precision before they join a total in floats. Such a subtotal may
+/// be off by 2^-5 of its products' magnitudes, and is typically off by 2^-10 of its own.
+inline constexpr Index most_half_products = 64;
+
+/// The `TileJob::kc` for a sum in half precision.
+inline Index half_kc_for(Index depth) {
+  return depth <= most_half_products ? 0 : round_up(ceil_div(depth, ceil_div(depth, most_half_products)), 8);
+}
+
 /// Calls `f(part)` with each part of `job`, first to last. A part has at most `most` products, which is a
 /// multiple of `kr`: the whole runs of some taps, or a stretch of one.
 template <class F>

@@ -3,9 +3,8 @@
 #pragma once
 
 #include "nnkern/kernels/gemm/channel_tile.hpp"
-#include "nnkern/kernels/gemm/microkernel.hpp"
+#include "nnkern/kernels/gemm/dot_tiles.hpp"
 #include "nnkern/kernels/gemm/wide_sums.hpp"
-#include "nnkern/simd/byte_tiles.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -39,9 +38,13 @@ struct KernelSet {
   /// more, a few panels at a time are widened.
   bool compact() const { return format.weights != tiles->format.weights; }
 
+  /// That of the tiles which the calling thread would run.
+  const char* name() const { return tiles->for_pipeline(resolved(pipeline)).name; }
+
   TileFormat format = {};               ///< that of `tiles`, but with the weights as they are packed
   const Tiles* tiles = nullptr;         ///< for any number of pixels
   const Tiles* packed_tiles = nullptr;  ///< those that read the weights as they are packed
+  Pipeline pipeline = Pipeline::Own;
 
   // A kernel that the type never needs is left out, so that it is not compiled.
   RowKernel convert_input = nullptr;  ///< from the stored type to `format.input`
@@ -78,18 +81,15 @@ KernelSet widening_tiles() {
   }
 }
 
-template <class Dot>
-const Tiles& tiles_for_bytes(Dot dot) {
-  if constexpr (HasOwnTiles<Dot>) {
-    return own_tiles(dot);
-  } else {
-    return dot_tiles<Dot, PlainWeights<Dot>, StoreBytes>;
-  }
-}
+/// What the choice of tiles depends on, besides the type.
+struct KernelNeeds {
+  bool wide = false;    ///< sums may leave int32, which byte tiles cannot follow
+  bool halves = false;  ///< Float16 may be summed in half precision
+  KernelRequest request = {};
+};
 
-/// `wide` says that sums may leave int32, which byte tiles cannot follow.
 template <Storage S, TileKind Kind>
-KernelSet choose_kernel_set(bool wide) {
+KernelSet choose_kernel_set(const KernelNeeds& needs) {
   KernelSet kernel_set = widening_tiles<S, Kind>();
   if constexpr (S == Storage::Half) kernel_set.convert_input = kernel_set.widen_weights = decode_rows<S>;
   if constexpr (S == Storage::Quant8) kernel_set.convert_input = widen_bytes;
@@ -101,15 +101,33 @@ KernelSet choose_kernel_set(bool wide) {
                 (S == Storage::Quant8 && Kind == TileKind::Dot && !always_multiplies_bytes))
     kernel_set.requantize = requantize_rows<S>;
   if constexpr (S == Storage::Quant8 && Kind != TileKind::Depthwise) {
-    with_byte_dot([&](auto dot) {
-      if (wide) return;
-      kernel_set = set_of(tiles_for_bytes(dot), tiles_for_bytes(dot));
+    with_byte_dot(needs.request.multiply, [&]<class Dot>(Dot /*dot*/) {
+      if (needs.wide) return;
+      const Tiles& tiles = dot_tiles<Dot, PlainWeights<Dot>, StoreBytes>;
+      kernel_set = set_of(tiles, tiles);
       kernel_set.convert_input = flip_bytes;
     });
   }
+#if NNKERN_NEON == 64
+  if constexpr (S == Storage::Half && Kind != TileKind::Depthwise) {
+    const Tiles& tiles = dot_tiles<HalfDot, PlainWeights<HalfDot>, StoreHalfSums>;
+    if (needs.halves && this_cpu().has_half_arithmetic) kernel_set = set_of(tiles, tiles);
+  }
+#endif
+  kernel_set.pipeline = needs.request.pipeline;
   return kernel_set;
 }
 
-using KernelSetChoice = KernelSet (*)(bool wide);
+/// About how many times as fast these tiles are as those that multiply the same type as floats or int16.
+inline double speed_over_widened(const KernelSet& kernel_set) {
+  const TileFormat& format = kernel_set.format;
+  if (format.adds_rows_in_pairs) {
+    const Pipeline core = kernel_set.pipeline == Pipeline::Own ? this_cpu().pipeline : kernel_set.pipeline;
+    return core == Pipeline::A53 ? 1.05 : 2;
+  }
+  return format.takes_bytes() ? 4 : format.accumulator == Scalar::Half ? 1.8 : 1;
+}
+
+using KernelSetChoice = KernelSet (*)(const KernelNeeds&);
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

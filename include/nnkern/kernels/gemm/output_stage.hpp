@@ -54,10 +54,10 @@ NNKERN_INLINE TileOutput<Access> output_of(const TileJob& job, Kept<Access> kept
 }
 
 /// Stores `f(sum)` for each sum of a tile.
-template <class Sum, int Height, int Width, class Access, class F>
+template <Index SumBytes = 4, class Sum, int Height, int Width, class Access, class F>
 NNKERN_INLINE void store_each(const Sum (&sums)[Height][Width], const TileOutput<Access>& output,
                               const F& f) {
-  Byte* to = output.data + output.channel * 4;
+  Byte* to = output.data + output.channel * SumBytes;
   NNKERN_UNROLL
   for (int r = 0; r < Height; ++r) {
     if (r > 0) to = in_register(to + output.stride);
@@ -112,6 +112,31 @@ struct StoreHalves {
   }
 };
 
+#if NNKERN_NEON == 64
+/// For `Scalar::Half`, from sums that are halves already.
+struct StoreHalfSums {
+  static constexpr bool requantizes = false;
+
+  template <int Height, int Width, class Access>
+  NNKERN_INLINE static void store(const F16 (&sums)[Height][Width], const TileOutput<Access>& output) {
+    if (!output.stage.clamps) return store_each<2>(sums, output, [](F16 sum) NNKERN_LAMBDA { return sum; });
+    const auto lower = cast<F16>(U32{} + output.stage.lower);
+    const auto upper = cast<F16>(U32{} + output.stage.upper);
+    F16 raised[Height][Width];
+    NNKERN_UNROLL
+    for (int r = 0; r < Height; ++r)
+      each_in_order(raised[r], [&](int v) NNKERN_LAMBDA { return larger_halves(sums[r][v], lower); });
+    store_each<2>(raised, output, [&](F16 sum) NNKERN_LAMBDA { return smaller_halves(sum, upper); });
+  }
+};
+#endif
+
+/// Rounding is monotonic, so the bounds may be rounded to halves first.
+inline OutputStage half_stage(const Clamp& clamp) {
+  const auto twice = [](float bound) { return std::bit_cast<std::uint16_t>(Half(bound)) * 0x00010001U; };
+  return {.type = Scalar::Half, .clamps = clamp != Clamp{}, .lower = twice(clamp.lower), .upper = twice(clamp.upper)};
+}
+
 /// For `Scalar::Int`.
 struct StoreSums {
   static constexpr bool requantizes = false;
@@ -126,9 +151,11 @@ struct StoreSums {
 struct StoreBytes {
   static constexpr bool requantizes = true;
 
-  template <int Height, int Width, class Access>
-  NNKERN_INLINE static void store(const I32 (&sums)[Height][Width], const TileOutput<Access>& output) {
-    requantize_tile<Height>(sums, output.scales + output.channel, output.stage, output.data + output.channel,
+  /// A `Height` other than 0 leaves out the rows from there on.
+  template <int Height = 0, int Rows, int Width, class Access>
+  NNKERN_INLINE static void store(const I32 (&sums)[Rows][Width], const TileOutput<Access>& output) {
+    constexpr int stored = Height > 0 ? Height : Rows;
+    requantize_tile<stored>(sums, output.scales + output.channel, output.stage, output.data + output.channel,
                             output.stride, output.kept.bytes);
   }
 };

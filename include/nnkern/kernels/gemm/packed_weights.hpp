@@ -19,26 +19,12 @@
 #pragma once
 
 #include "nnkern/kernels/copy/strided_copy.hpp"
+#include "nnkern/kernels/gemm/byte_scans.hpp"
 #include "nnkern/kernels/gemm/deep_sums.hpp"
 #include "nnkern/kernels/gemm/kernel_set.hpp"
 #include "nnkern/kernels/gemm/weights_source.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
-
-/// The sum of `count` bytes, each XORed with `flip`.
-inline Index sum_of_bytes(const Byte* bytes, Index count, std::int32_t flip) {
-  Index sum = 0;
-  Index at = 0;
-  while (at + lanes <= count) {
-    I32 sums{};
-    for (const Index end = std::min(count, at + (1 << 20)); at + lanes <= end; at += lanes) {
-      sums += load_u8_as_i32(bytes + at) ^ flip;
-    }
-    for (int lane = 0; lane < lanes; ++lane) sum += sums[lane];
-  }
-  for (; at < count; ++at) sum += static_cast<int>(bytes[at]) ^ flip;
-  return sum;
-}
 
 /// It points into memory that it does not own. The constructor works out the sizes, `place_at` sets the
 /// addresses, and `begin` and `pack_panel` fill them. `pack` does the last three.
@@ -71,11 +57,11 @@ class PackedWeights {
     panels = ceil_div(outputs, format().nr);
     panel_bytes = size_product({depth, format().nr, format().weight_bytes()});
     // A pass of its own turns sums into outputs a block at a time. The tiles need no more than a panel.
-    const bool in_tiles = weights_type == Float32 || format().takes_bytes();
+    const bool in_tiles = weights_type == Float32 || format().takes_bytes() || sums_halves();
     channel_unit = std::max(in_tiles ? std::min<Index>(block, 32) : block, nr);
     if (format().sums_integers()) return;
-    kc = depthwise ? 0 : kc_for(depth);
-    in_doubles = depth > deepest_part(tiles());
+    kc = depthwise ? 0 : sums_halves() ? half_kc_for(depth) : kc_for(depth);
+    in_doubles = depth > deepest_part(tiles()) && !sums_halves();
     ownership = {
         .outputs = own, .inputs = shape[3], .input_stride = merged_ > 1 ? shape[3] : 0, .columns = width};
     has_merging_zeros = merged_ > 1;
@@ -84,8 +70,10 @@ class PackedWeights {
   const Tiles& tiles() const { return *kernel_set.tiles; }
   const TileFormat& format() const { return kernel_set.format; }
 
+  bool sums_halves() const { return format().accumulator == Scalar::Half; }
+
   /// Whether the tiles store outputs of the operator's own type, so that no pass has to follow them.
-  bool tiles_finish() const { return type == Float32 || stage.type == Scalar::UnsignedByte; }
+  bool tiles_finish() const { return type == Float32 || stage.type == Scalar::UnsignedByte || sums_halves(); }
 
   /// The size of the packed form.
   Index bytes() const { return PackedWeights(*this).place_at(nullptr); }
@@ -103,7 +91,8 @@ class PackedWeights {
     bias = parts.take(size_product({padded, 4}));
     if (!format().sums_integers()) return parts.size();
     wide_bias = parts.take<std::int64_t>(padded);
-    multipliers = parts.take<float>(padded);
+    multipliers = parts.take<float>(size_product({padded, tuning.shifts_sums ? 2 : 1}));  // and their offsets
+    if (format().adds_rows_in_pairs) pairs_fit_ = parts.take<bool>(groups * panels);
     if (format().takes_bytes()) zero_point_panel = parts.take(panel_bytes);
     return parts.size();
   }
@@ -118,6 +107,7 @@ class PackedWeights {
     place_at(memory.data());
     begin(source);
     for (Index index = 0; index < groups * panels; ++index) pack_panel(source, index, workspace->data());
+    if constexpr (tuning.shifts_sums) shift_sums(source);
     return {};
   }
 
@@ -131,8 +121,13 @@ class PackedWeights {
     std::memset(bias, 0, to_size(channels + spare_channels) * 4);
     if (format().sums_integers()) return begin_integers(source);
     const Clamp clamp{output.lower, output.upper};
-    stage = {.type = Scalar::Float, .clamps = clamp != Clamp{}, .clamp = clamp};
-    for (Index o = 0; o < channels; ++o) store(bias + 4 * o, source.bias_at<float>(o));
+    if (sums_halves()) {
+      stage = half_stage(clamp);
+      for (Index o = 0; o < channels; ++o) store(bias + 2 * o, Half(source.bias_at<float>(o)));
+    } else {
+      stage = {.type = Scalar::Float, .clamps = clamp != Clamp{}, .clamp = clamp};
+      for (Index o = 0; o < channels; ++o) store(bias + 4 * o, source.bias_at<float>(o));
+    }
   }
 
   /// `index` counts the panels of all groups.
@@ -155,6 +150,8 @@ class PackedWeights {
         const Index sum = sum_of_bytes(by_channel + o * channel_bytes, channel_bytes, stored.flip);
         wide_bias[first + o] -= padding * (sum - channel_bytes * stored.zero) * (limb == 0 ? 1 : 256);
       }
+      for (Index o = 0; o < count && may_shift_sums(); ++o)
+        offsets()[first + o] = magnitude_of(by_channel + o * channel_bytes, channel_bytes, stored);
       copy_grid({by_row, panel_channels * entry_bytes, entry_bytes}, {by_channel, entry_bytes, channel_bytes},
                 channel_bytes / entry_bytes, panel_channels, entry_bytes);
       if (widens) kernel_set.widen_weights(one_row(to, by_row, depth * panel_channels), stored);
@@ -162,6 +159,7 @@ class PackedWeights {
         for (Index at = 0; at < panel_bytes; at += 8)
           store(to + at, load<std::uint64_t>(to + at) ^ 0x8080808080808080U);
       }
+      if (format().adds_rows_in_pairs) pairs_fit_[index] = !has_lowest_twice(to, panel_bytes, format().nr * format().kr);
       if (tiles().depthwise && format().kr == 2) pair_rows_of(to);
     }
     if (!format().sums_integers() || wide) return;
@@ -180,7 +178,7 @@ class PackedWeights {
   }
 
   /// Sets `non_finite`, for packed weights that may multiply padding.
-  void look_for_non_finite() { non_finite = !format().sums_integers() && !std::isfinite(largest_weight()); }
+  void look_for_non_finite() { non_finite = format().accumulator == Scalar::Float && !std::isfinite(largest_weight()); }
 
   /// The panel that starts at output channel `first` of a group.
   const Byte* panel(int limb, Index group, Index first) const {
@@ -194,9 +192,10 @@ class PackedWeights {
             .run = run,
             .weights = panel(0, group, first),
             .panel_bytes = panel_bytes,
-            .bias = bias + 4 * channel,
+            .bias = bias + format().sum_bytes() * channel,
             .kc = kc,
             .weight_zero = limb_format[0].zero,
+            .pairs_fit = format().adds_rows_in_pairs ? pairs_fit_ + group * panels + first / nr : nullptr,
             .scales = format().sums_integers() ? multipliers + channel : nullptr,
             .stage = stage};
   }
@@ -293,6 +292,35 @@ class PackedWeights {
     }
   }
 
+  /// Tiles that Winograd's method may take over are left out, since that needs the plain bias.
+  bool may_shift_sums() const {
+    return tuning.shifts_sums && stage.type == Scalar::UnsignedByte && (format().takes_bytes() || tiles().depthwise);
+  }
+
+  /// `OutputStage::offsets`. Until `shift_sums`, each channel has the sum of its weights' magnitudes there.
+  float* offsets() const { return multipliers + groups * outputs + spare_channels; }
+
+  /// Shifts the sums, if no input can move one by 2^22, or take an output beyond 16 bits before it is clamped.
+  /// All of a bias but its last 8 bits goes into the offset, which a float then holds exactly.
+  void shift_sums(const WeightsSource& source) {
+    if (!may_shift_sums() || depth == 0) return;
+    const Index channels = groups * outputs;
+    const std::int32_t zero = input.zero;
+    for (Index o = 0; o < channels; ++o) {
+      const double reach = double{offsets()[o]} * std::max(zero, 255 - zero);
+      const double largest = (reach + std::abs(static_cast<double>(source.bias_at<Index>(o)))) * multipliers[o];
+      if (!(reach < 0x1p22 - 512 && largest < 32'000)) return;
+    }
+    for (Index o = 0; o < channels + spare_channels; ++o) {
+      const Index high = o < channels ? source.bias_at<Index>(o) & -256 : 0;
+      offsets()[o] = static_cast<float>(static_cast<Index>(sum_shift) - high);
+      store(bias + 4 * o, load<std::uint32_t>(bias + 4 * o) - static_cast<std::uint32_t>(high) +
+                              std::bit_cast<std::uint32_t>(sum_shift));
+    }
+    stage = requantizing_stage(output.zero, static_cast<std::int32_t>(output.lower),
+                               static_cast<std::int32_t>(output.upper), output.flip, offsets() - multipliers);
+  }
+
   /// Copies `count` output channels into rows that are laid out like the tiles' inputs.
   void collect(const AnyConstView& source, int limb, Index first, Index count, Byte* to) const {
     const Index channel_bytes = depth * limb_bytes_;
@@ -322,6 +350,7 @@ class PackedWeights {
   Index limb_bytes_ = 1;  ///< of one weight as it came, or of one of its limbs
   Index merged_ = 1;      ///< the caller's groups in one of these
   Byte* weights_ = nullptr;
+  bool* pairs_fit_ = nullptr;
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

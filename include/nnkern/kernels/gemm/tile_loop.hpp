@@ -18,14 +18,27 @@ struct TileCall {
   void narrow(TileJob& job, const Tiles& tiles) const {
     job.rows = pixels.count;
     job.panels = panels.count;
-    if (pixels.first == 0 && panels.first == 0) return;
-    const Index channel = panels.first * tiles.format.nr;
-    job.pixels += pixels.first;
-    job.weights += panels.first * job.panel_bytes;
-    job.bias += channel * 4;
-    job.output += pixels.first * job.output_stride + channel * size_of(job.stage.type);
+    move(job, tiles, pixels.first, panels.first);
+  }
+
+  /// Runs the kernel on its part of a job, and then moves the job's addresses back. A copy of the job would
+  /// have to wait for the stores that have just filled it in, and so for all of the last tile's.
+  void run(TileJob& job, const Tiles& tiles) const {
+    narrow(job, tiles);
+    kernel(job);
+    move(job, tiles, -pixels.first, -panels.first);
+  }
+
+  static void move(TileJob& job, const Tiles& tiles, Index pixel, Index panel) {
+    if (pixel == 0 && panel == 0) return;
+    const Index channel = panel * tiles.format.nr;
+    job.pixels += pixel;
+    job.weights += panel * job.panel_bytes;
+    job.bias += channel * tiles.format.sum_bytes();
+    job.output += pixel * job.output_stride + channel * size_of(job.stage.type);
     job.kept -= channel;
-    if (job.has_row_sums) job.row_sums += pixels.first * vector_bytes;
+    if (tiles.format.adds_rows_in_pairs) job.pairs_fit += panel;
+    if (job.has_row_sums) job.row_sums += pixel * vector_bytes;
     if (job.stage.type == Scalar::UnsignedByte) job.scales += channel;
     if (tiles.depthwise) job.input += channel * tiles.format.input_bytes();
   }
@@ -95,13 +108,11 @@ void cover_with_tiles(const Tiles& tiles, Index pixels, Index channels, const F&
 }
 
 /// Computes `job.rows` pixels of `channels` channels.
-inline void multiply(const Tiles& tiles, const TileJob& job, Index channels) {
-  cover_with_tiles(tiles.for_job(job), job.rows, channels, [&](const TileCall& call) {
-    TileJob part = job;
-    part.kept = channels;
-    call.narrow(part, tiles);
-    call.kernel(part);
-  });
+inline void multiply(const Tiles& tiles, TileJob& job, Index channels) {
+  const Index pixels = job.rows;
+  job.kept = channels;
+  cover_with_tiles(tiles.for_job(job), pixels, channels, [&](const TileCall& call) { call.run(job, tiles); });
+  job.rows = pixels;
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -33,13 +33,14 @@ inline AnyConstView filter_view(const AnyConstView& weights, const Indices& axes
 /// What packed weights are made from.
 struct WeightsSource {
   /// `axes` is as for `filter_view`.
-  static WeightsSource of(DataType type, const WeightedSetup& setup, const Indices& axes,
-                          const Clamp& clamp) {
+  template <class Params>
+  static WeightsSource of(DataType type, const WeightedSetup& setup, const Indices& axes, const Params& params) {
     return {.type = type,
             .weights = filter_view(setup.weights, axes, setup.weights.data()),
             .bias = setup.bias,
             .input = StorageParams(type, setup.input),
-            .output = StorageParams(type, setup.output, clamp)};
+            .output = StorageParams(type, setup.output, params.clamp),
+            .halves = params.accumulation == Accumulation::Half};
   }
 
   DataType type = Float32;  ///< of the input and the output
@@ -48,6 +49,7 @@ struct WeightsSource {
   AnyConstView bias = {};
   StorageParams input = {};
   StorageParams output = {};
+  bool halves = false;  ///< whether the caller allows sums in half precision
 
   Index depth() const { return weights.shape()[1] * weights.shape()[2] * weights.shape()[3]; }
 

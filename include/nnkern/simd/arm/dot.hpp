@@ -12,6 +12,7 @@ namespace nnkern::detail::inline NNKERN_ISA {
 struct LaneFloatDot {
   static constexpr const char* name = "dot f32";
   static constexpr TileFormat format{.mr = mr, .nr = nr};
+  static constexpr std::array split_for{Pipeline::A53, Pipeline::A55};
   static constexpr int input_lanes = NNKERN_NEON == 64 ? 4 : 2;
   static constexpr int sums_per_weights = 1;
   using Sum = F32;
@@ -26,6 +27,12 @@ struct LaneFloatDot {
   template <int Lane>
   NNKERN_INLINE static F32 add(F32 sum, F32 weights, F32 input, int /*v*/) {
     return xsimd::fma(F32(input.data[Lane]), weights, sum);
+  }
+  template <int Lane>
+  NNKERN_INLINE static F32 issue(F32 sum, U8 weights, U8 input, int /*v*/) {
+    float32x4_t total = sum;
+    asm volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(total) : "w"(weights), "w"(input), "i"(Lane));
+    return total;
   }
 #else
   // Armv7 takes the lane from half a register, which xsimd has no type for.
@@ -46,6 +53,7 @@ struct LaneFloatDot {
 struct WideningDot {
   static constexpr const char* name = "dot i16";
   static constexpr TileFormat format = short_format(mr, nr, 1);
+  static constexpr std::array split_for{Pipeline::A53, Pipeline::A55};
   static constexpr int input_lanes = NNKERN_NEON == 64 ? 8 : 4;
   static constexpr int sums_per_weights = 2;
   using Sum = I32;
@@ -63,6 +71,15 @@ struct WideningDot {
   NNKERN_INLINE static I32 add(I32 sum, I16 weights, I16 input, int v) {
     if (v % 2 == 0) return vmlal_laneq_s16(sum, vget_low_s16(weights), input, Lane);
     return vmlal_high_laneq_s16(sum, weights, input, Lane);
+  }
+  template <int Lane>
+  NNKERN_INLINE static I32 issue(I32 sum, U8 weights, U8 input, int v) {
+    if (v % 2 == 0) {
+      asm volatile("smlal %0.4s, %1.4h, %2.h[%3]" : "+w"(sum) : "w"(weights), "x"(input), "i"(Lane));
+    } else {
+      asm volatile("smlal2 %0.4s, %1.8h, %2.h[%3]" : "+w"(sum) : "w"(weights), "x"(input), "i"(Lane));
+    }
+    return sum;
   }
 #else
   template <int Lanes>
@@ -128,92 +145,6 @@ NNKERN_INLINE void widen_to_i16(Byte* to, const Byte* from, std::int32_t flip, s
   store(to, vsubl_u8(vget_low_u8(x), vget_low_u8(zero)));
   store(to + vector_bytes, vsubl_high_u8(x, zero));
 }
-
-// g++ inlines a function only into those that have all its extensions. With none but NEON, whatever the
-// user's flags, this one also serves the tiles of byte_tiles.hpp. The price is that it can call only
-// intrinsics.
-#ifdef __clang__
-#define NNKERN_PLAIN_NEON
-#else
-#define NNKERN_PLAIN_NEON __attribute__((target("+nothing+simd")))
-#endif
-
-#define NNKERN_HAS_REQUANTIZE_TILE
-
-/// Adding this to a float below 2^22 rounds it, and leaves the integer in the low bits of the sum. The bits
-/// of the sum keep their order beyond that too, so they can be clamped as integers.
-inline constexpr float rounding_shifter = 0x1.8p23F;
-
-inline OutputStage requantizing_stage(std::int32_t zero, std::int32_t lower, std::int32_t upper,
-                                      std::int32_t flip) {
-  const auto shifted = [](std::int32_t steps) {
-    return static_cast<std::uint32_t>(std::bit_cast<std::int32_t>(rounding_shifter) + steps);
-  };
-  return {.type = Scalar::UnsignedByte,
-          .zero = static_cast<std::uint32_t>(zero ^ flip) * 0x01010101U,
-          .lower = shifted(lower),
-          .upper = shifted(upper)};
-}
-
-/// As dot.hpp defines it, with the same bits. Conversions and saturating narrowings each have only one pipe
-/// on the larger cores, so this rounds by an addition, clamps, and then picks the low bytes. Each operation
-/// is done for all the sums before the next begins, because cores that run in order would otherwise wait for
-/// every result.
-template <int Height, class Sum, int Rows, int Width, class Access>
-NNKERN_INLINE NNKERN_PLAIN_NEON void requantize_tile(const Sum (&sums)[Rows][Width], const float* scales,
-                                                     const OutputStage& stage, Byte* to, Index stride,
-                                                     const Access& /*access*/) {
-  constexpr int count = Height * Width;
-  constexpr int blocks = (count + 3) / 4;
-  float32x4_t scale[Width];
-  float32x4_t reals[count];
-  int32x4_t steps[count];
-  uint16x8_t shorts[2 * blocks];
-  uint8x16_t bytes[blocks];
-  NNKERN_UNROLL
-  for (int v = 0; v < Width; ++v) scale[v] = vld1q_f32(scales + v * lanes);
-#pragma GCC unroll 24
-  for (int i = 0; i < count; ++i) reals[i] = vcvtq_f32_s32(sums[i / Width][i % Width]);
-#pragma GCC unroll 24
-  for (int i = 0; i < count; ++i) {
-    reals[i] = vmulq_f32(reals[i], scale[i % Width]);
-    asm("" : "+w"(reals[i]));  // as `no_contract`
-  }
-  const int32x4_t lower = vreinterpretq_s32_u32(vld1q_dup_u32(&stage.lower));
-  const int32x4_t upper = vreinterpretq_s32_u32(vld1q_dup_u32(&stage.upper));
-  const uint8x16_t zero = vreinterpretq_u8_u32(vld1q_dup_u32(&stage.zero));
-#pragma GCC unroll 24
-  for (int i = 0; i < count; ++i)
-    steps[i] = vreinterpretq_s32_f32(vaddq_f32(reals[i], vdupq_n_f32(rounding_shifter)));
-#pragma GCC unroll 24
-  for (int i = 0; i < count; ++i) steps[i] = vmaxq_s32(steps[i], lower);
-#pragma GCC unroll 24
-  for (int i = 0; i < count; ++i) steps[i] = vminq_s32(steps[i], upper);
-  NNKERN_UNROLL
-  for (int i = 0; i < 2 * blocks; ++i)
-    shorts[i] = vuzp1q_u16(vreinterpretq_u16_s32(steps[2 * i % count]),
-                           vreinterpretq_u16_s32(steps[(2 * i + 1) % count]));
-  NNKERN_UNROLL
-  for (int i = 0; i < blocks; ++i)
-    bytes[i] = vaddq_u8(
-        vuzp1q_u8(vreinterpretq_u8_u16(shorts[2 * i]), vreinterpretq_u8_u16(shorts[2 * i + 1])), zero);
-  NNKERN_UNROLL
-  for (int r = 0; r < Height; ++r, to += stride) {
-    auto* const row = reinterpret_cast<std::uint8_t*>(to);
-    const uint8x16_t own = bytes[r * Width / 4];
-    if constexpr (Width == 1) {
-      const std::uint32_t four = vreinterpretq_u32_u8(own)[r % 4];
-      __builtin_memcpy(row, &four, 4);
-    } else if constexpr (Width == 2) {
-      const std::uint64_t eight = vreinterpretq_u64_u8(own)[r % 2];
-      __builtin_memcpy(row, &eight, 8);
-    } else {
-      NNKERN_UNROLL
-      for (int i = 0; i < Width / 4; ++i) vst1q_u8(row + i * vector_bytes, bytes[r * Width / 4 + i]);
-    }
-  }
-}
-#undef NNKERN_PLAIN_NEON
 
 #endif
 

@@ -140,8 +140,7 @@ NNKERN_INLINE I32 load_u16_as_i32(const void* from) {
 NNKERN_INLINE F32 load_halves(const void* from) { return NNKERN_MM(cvtph_ps)(load_low<2 * lanes>(from)); }
 NNKERN_INLINE void store_halves(void* to, F32 x) {
 #if NNKERN_AVX512
-  auto halves = _mm512_maskz_cvtps_ph(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT);  // the plain macro warns
-  asm("" : "+v"(halves));  // converting straight into memory is slower on Intel's cores
+  const auto halves = _mm512_maskz_cvtps_ph(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT);  // the plain macro warns
 #else
   const auto halves = NNKERN_MM(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT);
 #endif

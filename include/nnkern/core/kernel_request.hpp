@@ -1,0 +1,40 @@
+// How tests and the benchmark ask a weighted operator for one kernel in place of the fastest.
+#pragma once
+
+#include <cstdint>
+
+namespace nnkern::detail {
+
+enum class ConvAlgorithm : std::uint8_t { Fastest, Direct, Winograd, Sliding, MergedPixels };
+
+/// How 8-bit values are multiplied. On AArch64, a CPU that has one of these has all before it.
+enum class ByteMultiply : std::uint8_t {
+  Fastest,
+  Widened,  ///< as int16
+  Pairs,    ///< two products summed in 16 bits, and those in 32: NEON's `smull`, `smlal` and `sadalp`
+  Dot,      ///< four products at once: `sdot` or VNNI
+  Matrix    ///< two pixels by two channels by eight products: i8mm
+};
+
+/// How a core issues instructions, which decides how a tile should load its operands. All of them run the
+/// tiles of all the others, with the same results.
+enum class Pipeline : std::uint8_t {
+  OutOfOrder,
+  A53,  ///< in order; loading into a vector register stops the multiplies
+  A55,  ///< in order; only a load of 128 bits does
+  Own   ///< that of the core which each thread is on
+};
+
+/// An operator that is given anything but the defaults uses just that or returns an error, so a test that
+/// passes has run it. `multiply` and `pipeline` are ignored by the kernels that have no such variants.
+struct KernelRequest {
+  constexpr KernelRequest(ConvAlgorithm wanted = ConvAlgorithm::Fastest,
+                          ByteMultiply bytes = ByteMultiply::Fastest, Pipeline core = Pipeline::Own)
+      : algorithm(wanted), multiply(bytes), pipeline(core) {}
+
+  ConvAlgorithm algorithm;
+  ByteMultiply multiply;
+  Pipeline pipeline;
+};
+
+}  // namespace nnkern::detail

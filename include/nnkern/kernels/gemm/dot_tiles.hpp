@@ -1,0 +1,74 @@
+// The families of dot tiles: one kernel for each height, for whole and half panels, and for each pipeline.
+#pragma once
+
+#include "nnkern/kernels/gemm/microkernel.hpp"
+#include "nnkern/simd/byte_tiles.hpp"
+
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// `Tiles::row_sums`, by tiles of one vector.
+template <class Dot>
+void row_sums_by_tiles(const TileJob& job) {
+  constexpr int height = std::min(Dot::format.mr, tuning.low_mr);
+  TileJob part = job;
+  part.rows = job.rows - job.rows % height;
+  dot_tile<Dot, PlainWeights<Dot>, StoreSums, height, 1>(part);
+  part.pixels += part.rows;
+  part.output += part.rows * job.output_stride;
+  part.rows = job.rows % height;
+  dot_tile<Dot, PlainWeights<Dot>, StoreSums, 1, 1>(part);
+}
+
+/// The name of a dot's tiles for one pipeline.
+template <class Dot, Pipeline Core>
+inline constexpr auto tiles_name = [] {
+  std::array<char, 40> name{};
+  const std::string_view suffix = Core == Pipeline::A53 ? ", A53" : Core == Pipeline::A55 ? ", A55" : "";
+  std::ranges::copy(suffix, std::ranges::copy(std::string_view(Dot::name), name.begin()).out);
+  return name;
+}();
+
+/// Low tiles have too few multiplies to hide split loads behind, and serve only images of few pixels.
+constexpr Pipeline loads_for(Pipeline core, int height, int tallest) {
+  return 2 * height < tallest ? Pipeline::OutOfOrder : core;
+}
+
+/// The family of these three parts. Decoding costs more than it saves once several pixels share each weight,
+/// so any decoder but the plain one gets tiles of one pixel alone.
+template <class Dot, class Decoder, class Stage, bool Subtotals = false, Pipeline Core = Pipeline::OutOfOrder>
+inline constexpr Tiles dot_tiles = [] {
+  constexpr TileFormat format = Dot::format;
+  constexpr bool plain = std::is_same_v<Decoder, PlainWeights<Dot>>;
+  constexpr bool shallow = !format.sums_integers() && !Subtotals;
+  constexpr int height = !plain ? 1 : shallow ? std::min(format.mr, tuning.low_mr) : format.mr;
+  constexpr int vectors = nr / format.sum_lanes();
+  Tiles tiles{.name = tiles_name<Dot, Core>.data(), .format = format, .requantizes = Stage::requantizes};
+  tiles.format.weights = Decoder::scalar;
+  tiles.format.mr = height;
+  [&]<int... H>(std::integer_sequence<int, H...>) {
+    tiles.whole = {dot_tile<Dot, Decoder, Stage, H + 1, vectors, Subtotals, loads_for(Core, H + 1, height)>...};
+    tiles.half = {dot_tile<Dot, Decoder, Stage, std::min(H + 1, tuning.low_mr), vectors / 2, Subtotals,
+                           loads_for(Core, H + 1, height)>...};
+  }
+  (std::make_integer_sequence<int, height>{});
+  tiles.lone = dot_tile<Dot, Decoder, Stage, 1, vectors * lone_panels, Subtotals>;
+#if NNKERN_NEON == 64
+  if constexpr (format.takes_bytes()) tiles.row_sums = byte_row_sums<>;
+  if constexpr (plain && !Subtotals && Core == Pipeline::OutOfOrder && requires { Dot::split_for; }) {
+    unroll<Dot::split_for.size()>([&](auto i) {
+      constexpr Pipeline core = Dot::split_for[decltype(i)::value];
+      tiles.split[core == Pipeline::A53 ? 0 : 1] = &dot_tiles<Dot, Decoder, Stage, false, core>;
+    });
+  }
+#else
+  if constexpr (format.takes_bytes()) tiles.row_sums = row_sums_by_tiles<Dot>;
+#endif
+  if constexpr (!format.sums_integers()) {
+    if constexpr (plain && tuning.broad_mr > 0)
+      tiles.broad = dot_tile<Dot, Decoder, Stage, tuning.broad_mr, vectors * 3 / 2, Subtotals>;
+    if constexpr (!Subtotals) tiles.with_subtotals = &dot_tiles<Dot, Decoder, Stage, true, Core>;
+  }
+  return tiles;
+}();
+
+}  // namespace nnkern::detail::inline NNKERN_ISA

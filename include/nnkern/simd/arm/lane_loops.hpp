@@ -1,0 +1,222 @@
+// The inner loops of the dots that multiply by one lane of a register, and so load several inputs at once.
+//
+// Cores that run out of order get whole vectors. The Cortex-A53 and A55 cannot multiply while they load 128
+// bits, which takes two cycles. They get *split loads*: 64 bits go into the vector and 64 into a general
+// register, from which they are inserted later. Each of those pieces can be issued beside something else:
+//
+//   Cortex-A55   fmla, ins | fmla, ldr d | fmla, ldr x | fmla | fmla              no cycle is lost
+//   Cortex-A53   fmla | ldr d, ins | fmla, ldr x | fmla | fmla | fmla             one, for each vector
+//
+// The same code is a quarter slower on a Cortex-A76, so the core decides. Each sum takes its products in the
+// same order in all of them.
+#pragma once
+
+#include "nnkern/simd/arm/dot.hpp"
+
+#if NNKERN_NEON
+namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Takes as much of the run as fills whole vectors of inputs. `weight(k, v)` loads the weights of sum `v` from
+/// row `k`, and `also(lane, inputs)` is called once for each row. Weights are loaded a pair of vectors ahead.
+template <class Dot, int Height, int Width, class LoadWeights, class Advance, class Prefetch, class Also>
+NNKERN_INLINE void add_by_lanes(typename Dot::Sum (&sums)[Height][Width], const Byte* const (&row)[Height],
+                                std::ptrdiff_t& at, std::ptrdiff_t end, const LoadWeights& weight,
+                                const Advance& advance, const Prefetch& prefetch, const Also& also) {
+  constexpr int many = Dot::input_lanes;
+  constexpr std::ptrdiff_t bytes = many * Dot::format.kr * Dot::format.input_bytes();
+  constexpr int early = std::min(tile_vectors / 2 * Dot::sums_per_weights, Width);
+  for (const std::ptrdiff_t stop = at + ((end - at) & -bytes); at != stop; advance(at, many)) {
+    prefetch(bytes / Dot::format.input_bytes() * nr * Dot::format.weight_bytes());
+    typename Dot::Weights w[many][Width];
+    NNKERN_UNROLL
+    for (int v = 0; v < early; ++v) w[0][v] = weight(0, v);
+    decltype(Dot::template load_input<many>(nullptr)) inputs[Height];
+    NNKERN_UNROLL
+    for (int r = 0; r < Height; ++r) inputs[r] = Dot::template load_input<many>(row[r] + at);
+    unroll<many>([&](auto index) NNKERN_LAMBDA {
+      constexpr int k = decltype(index)::value;
+      also(index, inputs[0]);
+      NNKERN_UNROLL
+      for (int v = 0; v < Width; ++v) {
+        if (const int next = k * Width + v + early; v % early == 0 && next < many * Width) {
+          NNKERN_UNROLL
+          for (int i = next; i < next + early; ++i) w[i / Width][i % Width] = weight(i / Width, i % Width);
+        }
+        NNKERN_UNROLL
+        for (int r = 0; r < Height; ++r) {
+          sums[r][v] = here(Dot::template add<k>(sums[r][v], w[k][v], inputs[r], v));
+          // Or g++ would broadcast a float once for the whole row, and not multiply by lane.
+          if constexpr (std::is_same_v<typename Dot::Sum, F32> && many == lanes)
+            inputs[r] = in_order_on_arm(inputs[r]);
+        }
+      }
+    });
+  }
+}
+
+#if NNKERN_NEON == 64
+
+// The pieces of a split load. Compilers would join them again, or move them.
+using EightBytes [[gnu::may_alias, gnu::aligned(1)]] = std::uint64_t;
+
+NNKERN_INLINE U8 load_low_half(const Byte* from) {
+  U8 vector;
+  asm volatile("ldr %d0, %1" : "=w"(vector) : "m"(*reinterpret_cast<const EightBytes*>(from)));
+  return vector;
+}
+/// Likewise into one of the first 16 registers, from which alone 16-bit multiplies can take a lane.
+NNKERN_INLINE U8 load_low_half_near(const Byte* from) {
+  U8 vector;
+  asm volatile("ldr %d0, %1" : "=x"(vector) : "m"(*reinterpret_cast<const EightBytes*>(from)));
+  return vector;
+}
+NNKERN_INLINE std::uint64_t load_general(const Byte* from) {
+  std::uint64_t bits = 0;
+  asm volatile("ldr %0, %1" : "=r"(bits) : "m"(*reinterpret_cast<const EightBytes*>(from)));
+  return bits;
+}
+NNKERN_INLINE U8 insert_high_half(U8 vector, std::uint64_t bits) {
+  asm volatile("ins %0.d[1], %1" : "+w"(vector) : "r"(bits));
+  return vector;
+}
+NNKERN_INLINE U8 move_to_low_half(std::uint64_t bits) {
+  U8 vector;
+  asm volatile("fmov %d0, %1" : "=x"(vector) : "r"(bits));
+  return vector;
+}
+
+/// One pass of the loop with split loads takes 8 bytes of each pixel. It goes through `vectors` vectors of
+/// weights, and meanwhile loads each one's next but one. Each input is loaded again after its last multiply.
+template <class Dot, Pipeline Core, int Height, int Width>
+class SplitLoop {
+ public:
+  using Sums = typename Dot::Sum[Height][Width];
+  using Rows = const Byte* const[Height];
+
+  /// Takes as much of the run as it can. The last pass loads nothing for another, so nothing is read beyond it.
+  NNKERN_INLINE static void add(Sums& sums, Rows& row, std::ptrdiff_t& at, std::ptrdiff_t end,
+                                const Byte*& weights) {
+    if (end - at < 8) return;
+    const std::ptrdiff_t last = at + ((end - at) & -8) - 8;
+    Operands next;
+    next.w[0] = load<U8>(weights);
+    NNKERN_UNROLL
+    for (int r = 0; r < Height; ++r) next.x[r] = load_low_half_near(row[r] + at);
+    next.w[1] = load_low_half(weights + offset(1));
+    next.high[1] = load_general(weights + offset(1) + 8);
+    // Where pixels follow one another, as those of a pointwise layer do, the next tile's begin here.
+    const Byte* ahead = row[Height - 1] + end;
+    while (at != last) pass<true>(sums, row, at, weights, ahead, next);
+    pass<false>(sums, row, at, weights, ahead, next);
+  }
+
+ private:
+  static constexpr int groups = Dot::input_lanes / 2;
+  static constexpr int per_row = Width / Dot::sums_per_weights;
+  static constexpr int vectors = groups * per_row;
+  static constexpr int each = Height * Dot::sums_per_weights;  // the multiplies by one vector
+  static constexpr int reloads = vectors * each - Height;      // the first multiply that is an input's last
+  static constexpr Index row_bytes = nr * Dot::format.kr * Dot::format.weight_bytes();
+
+  struct Operands {
+    U8 x[Height];
+    U8 w[vectors + 2];
+    std::uint64_t high[vectors + 2];
+  };
+
+  static constexpr Index offset(int vector) {
+    return vector / per_row * row_bytes + vector % per_row * vector_bytes;
+  }
+
+  enum class Chore : std::uint8_t { None, NextInputs, NextWeights, Prefetch, PrefetchMore, Ahead, PrefetchAhead };
+
+  /// What is issued after one multiply. The numbers are those of vectors of weights or of pixels, or 0 for none.
+  struct Slot {
+    int low = 0;
+    int high = 0;
+    int insert = 0;
+    int odd_input = 0;
+    Chore chore = Chore::None;
+  };
+
+  /// The Cortex-A55 gets the pieces evenly spread. All else goes where nothing is yet.
+  static constexpr auto slots = [] {
+    std::array<Slot, std::size_t{vectors * each}> all{};
+    for (int step = 0; step < vectors; ++step) {
+      const auto slot = [&](int piece) -> Slot& {
+        return all[to_size(Core == Pipeline::A53 ? step * each + piece / 2
+                                                 : (3 * step + piece) * reloads / (3 * vectors))];
+      };
+      slot(0).insert = step + 1;
+      slot(1).low = slot(2).high = step + 2;
+    }
+    std::array<int, all.size()> used{};
+    for (std::size_t m = 0; m < all.size(); ++m) used[m] = all[m].low + all[m].high + all[m].insert > 0 ? 1 : 0;
+    const auto emptiest = [&](std::size_t from, auto is_free) {
+      std::size_t best = reloads - 1;
+      for (std::size_t m = reloads; m-- > from;) best = is_free(all[m]) && used[m] <= used[best] ? m : best;
+      ++used[best];
+      return best;
+    };
+    const auto no_chore = [](const Slot& slot) { return slot.chore == Chore::None; };
+    std::size_t last = 0;
+    while (used[last] > 0 && last < vectors) ++last;
+    all[last].chore = Chore::NextInputs;  // before any input is loaded again
+    ++used[last];
+    for (int odd = 1; odd < Height && Core == Pipeline::A53; odd += 2)
+      all[emptiest(last + 1, [](const Slot& slot) { return slot.odd_input == 0; })].odd_input = odd;
+    for (const Chore chore : {Chore::NextWeights, Chore::Prefetch, Chore::PrefetchMore, Chore::Ahead, Chore::PrefetchAhead})
+      all[emptiest(0, no_chore)].chore = chore;
+    return all;
+  }();
+
+  static constexpr auto weights_move = std::ranges::find(slots, Chore::NextWeights, &Slot::chore) - slots.begin();
+
+  template <bool More>
+  NNKERN_INLINE static void pass(Sums& sums, Rows& row, std::ptrdiff_t& at, const Byte*& weights,
+                                 const Byte*& ahead, Operands& o) {
+    const auto is_wanted = [](int vector) NNKERN_LAMBDA { return vector > 0 && (More || vector < vectors); };
+    std::uint64_t odd_inputs[Height] = {};
+    // Once the loops are unrolled, only the instructions are left of this.
+    const auto issue_after = [&](int multiply) NNKERN_LAMBDA {
+      const Slot& slot = slots[to_size(multiply)];
+      const Index moved = multiply > weights_move ? offset(vectors) : 0;
+      if (is_wanted(slot.low)) o.w[slot.low] = load_low_half(weights + offset(slot.low) - moved);
+      if (is_wanted(slot.high)) o.high[slot.high] = load_general(weights + offset(slot.high) + 8 - moved);
+      if (is_wanted(slot.insert)) o.w[slot.insert] = insert_high_half(o.w[slot.insert], o.high[slot.insert]);
+      if (slot.chore == Chore::NextInputs) at = in_order(at + 8);
+      if (slot.chore == Chore::NextWeights) weights = in_order(weights + offset(vectors));
+      if (slot.chore == Chore::Prefetch) __builtin_prefetch(weights + tuning.prefetch_bytes - moved);
+      if (slot.chore == Chore::PrefetchMore) __builtin_prefetch(weights + tuning.prefetch_bytes + 64 - moved);
+      if (slot.chore == Chore::Ahead) ahead = in_order(ahead + 8 * Height);
+      if (slot.chore == Chore::PrefetchAhead) __builtin_prefetch(ahead);
+      if (!More) return;
+      if (slot.odd_input > 0) odd_inputs[slot.odd_input] = load_general(row[slot.odd_input] + at);
+      const int r = multiply - reloads;
+      if (r < 0) return;
+      if (Core == Pipeline::A55 || (r % 2 == 0 && r + 1 == Height)) {
+        o.x[r] = load_low_half_near(row[r] + at);
+      } else if (r % 2 == 1) {  // two inputs share a lost cycle, if one comes by way of a general register
+        o.x[r - 1] = load_low_half_near(row[r - 1] + at);
+        o.x[r] = move_to_low_half(odd_inputs[r]);
+      }
+    };
+    unroll<groups>([&](auto group) NNKERN_LAMBDA {
+      constexpr int k = decltype(group)::value;
+      NNKERN_UNROLL
+      for (int v = 0; v < Width; ++v) {
+        NNKERN_UNROLL
+        for (int r = 0; r < Height; ++r) {
+          sums[r][v] = Dot::template issue<k>(sums[r][v], o.w[k * per_row + v / Dot::sums_per_weights], o.x[r], v);
+          issue_after((k * Width + v) * Height + r);
+        }
+      }
+    });
+    if constexpr (More) o.w[0] = o.w[vectors], o.w[1] = o.w[vectors + 1], o.high[1] = o.high[vectors + 1];
+  }
+};
+
+#endif
+
+}  // namespace nnkern::detail::inline NNKERN_ISA
+#endif
