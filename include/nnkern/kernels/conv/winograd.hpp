@@ -64,8 +64,8 @@ class Winograd final : public Algorithm {
 
   /// The direct algorithm's time over this one's, with the same tiles. It needs the filter's sizes alone.
   ///
-  /// In multiplies: transforming a value costs about `side * 5 / 3`, and fetching a weight as much as using
-  /// it 4 times, or 16 from beyond the caches. The direct way stages and finishes each group apart, at about
+  /// In multiplies: transforming a value costs about `side * 5 / 3`. Fetching a weight costs 4 on x86, and on Arm,
+  /// whose vectors are narrower, 1 for every 2 bytes; from beyond the caches it is four times that. The direct way stages and finishes each group apart, at about
   /// 30 for a value.
   static double gain(const WinogradScheme& scheme, const ConvJob& job) {
     const PackedWeights& filter = *job.filter;
@@ -74,7 +74,8 @@ class Winograd final : public Algorithm {
     const double products = real(filter.inputs) * real(filter.outputs);
     const double channels = real(filter.inputs + filter.outputs);
     const double cached = tuning.has_third_level ? 0x1p20 : real(this_cpu().l2_bytes / filter.format().weight_bytes());
-    const auto fetch = [&](Index weights) { return real(weights * filter.groups) * products > cached ? 16.0 : 4.0; };
+    const double nearby = tuning.has_third_level ? 4 : real(filter.format().weight_bytes()) / 2;
+    const auto fetch = [&](Index weights) { return real(weights * filter.groups) * products > cached ? 4 * nearby : nearby; };
     // Each task reads all the transformed weights, which are up to four times as many. A third level of cache
     // hides all but the first time.
     const double passes = tuning.has_third_level ? 1 : real(plan.square_parts);

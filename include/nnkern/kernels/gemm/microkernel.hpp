@@ -191,11 +191,11 @@ NNKERN_ORDERED_KERNEL void dot_tile(const TileJob& job) {
         for (room -= run;; room += subtotal_run) {
           const Offset end = Subtotals ? run_end + std::min<Offset>(room, 0) : run_end;
 #if NNKERN_NEON == 64
-          if constexpr (Core != Pipeline::OutOfOrder)
-            SplitLoop<Dot, Core, Height, Width>::add(sums, row, at, end, weights);
           if constexpr (format.adds_rows_in_pairs) {
             if (job.pairs_fit[panel] && job.pairs_fit[panel + (Width - 1) / panel_vectors]) [[likely]]
-              Dot::add_row_pairs(sums, row, at, end, weight, advance, prefetch);
+              Dot::template add_row_pairs<Core>(sums, row, at, end, weights, panel_bytes);
+          } else if constexpr (Core != Pipeline::OutOfOrder) {
+            SplitLoop<Dot, Core, Height, Width>::add(sums, row, at, end, weights);
           }
 #endif
 #if NNKERN_NEON

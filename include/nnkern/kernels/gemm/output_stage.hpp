@@ -75,6 +75,11 @@ struct StoreFloats {
   NNKERN_INLINE static void store(const F32 (&sums)[Height][Width], const TileOutput<Access>& output) {
     const F32 lower(output.stage.clamp.lower);
     const F32 upper(output.stage.clamp.upper);
+    if constexpr (tuning.skips_bounds) {
+      if (!output.stage.clamps) return store_each(sums, output, [](F32 sum) NNKERN_LAMBDA { return sum; });
+      if (output.stage.clamp.upper == infinity)
+        return store_each(sums, output, [&](F32 sum) NNKERN_LAMBDA { return at_least(sum, lower); });
+    }
     store_each(sums, output, [&](F32 sum) NNKERN_LAMBDA { return clamped(sum, lower, upper); });
   }
 };
@@ -86,7 +91,7 @@ struct StoreFloatsOrSums {
 
   template <int Height, int Width, class Access>
   NNKERN_INLINE static void store(const F32 (&sums)[Height][Width], const TileOutput<Access>& output) {
-    if (!output.kept.all) return StoreFloats::store(sums, output);
+    if (tuning.skips_bounds || !output.kept.all) return StoreFloats::store(sums, output);
     const TileOutput<WholeVectors> whole{.data = output.data,
                                          .stride = output.stride,
                                          .channel = output.channel,

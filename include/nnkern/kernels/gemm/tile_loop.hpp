@@ -54,15 +54,18 @@ template <class F>
 void cover_pixels(const Tiles& tiles, bool half, Span pixels, Span panels, const F& f) {
   if (panels.count == 0) return;
   const Tiles::ByHeight& by_height = half ? tiles.half : tiles.whole;
-  // Low tiles wait on their few sums, so a small remainder shares the last whole tile's pixels.
+  // Low tiles wait on their few sums, so the pixels are shared out evenly among as few tiles as will do.
   const Index tall = half ? tiles.half_mr() : tiles.format.mr;
-  Index rest = pixels.count % tall;
-  if (rest > 0 && rest <= tall / 2 && pixels.count > tall) rest += tall;
-  const Index shared = rest > tall ? rest / 2 : 0;
-  for (const Index count : {pixels.count - rest, rest - shared, shared}) {
-    if (count > 0) f(TileCall{by_height[to_size(std::min(count, tall) - 1)], {pixels.first, count}, panels});
-    pixels.first += count;
+  if (pixels.count <= tall) {
+    if (pixels.count > 0) f(TileCall{by_height[to_size(pixels.count - 1)], pixels, panels});
+    return;
   }
+  const Index count = ceil_div(pixels.count, tall);
+  const Index height = count >= tall ? tall : ceil_div(pixels.count, count);
+  const Index lower = (count * height - pixels.count) * (height - 1);  // the pixels in tiles of one less
+  const Index higher = pixels.count - lower;
+  f(TileCall{by_height[to_size(height - 1)], {pixels.first, higher}, panels});
+  if (lower > 0) f(TileCall{by_height[to_size(height - 2)], {pixels.first + higher, lower}, panels});
 }
 
 /// The most calls that `cover_with_tiles` makes.

@@ -8,7 +8,6 @@
 #pragma once
 
 #include "nnkern/simd/arm/byte_dots.hpp"
-#include "nnkern/simd/arm/lane_loops.hpp"
 
 #if NNKERN_NEON == 64
 namespace nnkern::detail::inline NNKERN_ISA {

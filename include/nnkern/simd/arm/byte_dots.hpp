@@ -41,6 +41,7 @@ struct PairsDot {
     pairs.adds_rows_in_pairs = true;
     return pairs;
   }();
+  static constexpr std::array split_for{Pipeline::A53};
   static constexpr int input_lanes = 1;
   static constexpr int sums_per_weights = 2;
   using Sum = I32;
@@ -77,36 +78,22 @@ struct PairsDot {
     }
   }
 
-  /// Takes as much of the run as it can. `weight(k, v)` loads the weights of sum `v` from row `k`. Each step
-  /// stands two sums away from the one that it waits for, since a Cortex-A53 runs in order.
-  template <int Height, int Width, class LoadWeights, class Advance, class Prefetch>
+  /// Takes as much of the run as it can, two rows of weights in each pass.
+  template <Pipeline Core, int Height, int Width>
   NNKERN_INLINE static void add_row_pairs(I32 (&sums)[Height][Width], const Byte* const (&row)[Height],
-                                          std::ptrdiff_t& at, std::ptrdiff_t end, const LoadWeights& weight,
-                                          const Advance& advance, const Prefetch& prefetch) {
-    constexpr int count = Height * Width;
-    for (const std::ptrdiff_t stop = at + ((end - at) & -4); at != stop; advance(at, 2)) {
-      int8x16_t inputs[Height][2];
-      Weights w[2][Width / 2];
-      I16 pairs[count];
-      load_two_inputs(inputs[0], row[0] + at, 0);
-      NNKERN_UNROLL
-      for (int i = 0; i < Width; ++i) w[i / (Width / 2)][i % (Width / 2)] = weight(i / (Width / 2), i % (Width / 2) * 2);
-#pragma GCC unroll 24
-      for (int i = 0; i < count + 2; ++i) {
-        const int r = i / Width;
-        const int v = i % Width;
-        if (i < count) pairs[i] = here(products(w[0][v / 2], inputs[r][0], v));
-        if (const int done = i - 2; done >= 0) {
-          I32& sum = sums[done / Width][done % Width];
-          sum = here(vpadalq_s16(sum, pairs[done]));
-        }
-        if (i >= count) continue;
-        const int8x16_t second = inputs[r][1];
-        pairs[i] = here(v % 2 == 0 ? vmlal_s8(pairs[i], vget_low_s8(w[1][v / 2]), vget_low_s8(second))
-                                       : vmlal_high_s8(pairs[i], w[1][v / 2], second));
-        if (i == 2) prefetch(4 * nr);
-        if (v == Width - 2 && r + 1 < Height) load_two_inputs(inputs[r + 1], row[r + 1] + at, r + 1);
+                                          std::ptrdiff_t& at, std::ptrdiff_t end, const Byte*& weights,
+                                          Index panel_bytes) {
+    Weights w[Width];
+    int8x16_t first[2];
+    if constexpr (Core == Pipeline::OutOfOrder) {
+      for (const std::ptrdiff_t stop = at + ((end - at) & -4); at != stop;) {
+        load_operands(w, first, weights, panel_bytes, row[0] + at);
+        pass<false>(sums, row, at, weights, w, first);
       }
+    } else if (end - at >= 4) {  // the last pass loads nothing for another
+      load_operands(w, first, weights, panel_bytes, row[0] + at);
+      for (const std::ptrdiff_t last = at + ((end - at) & -4) - 4; at != last;) pass<true>(sums, row, at, weights, w, first);
+      pass<false>(sums, row, at, weights, w, first);
     }
   }
 
@@ -123,6 +110,62 @@ struct PairsDot {
       each_in_order(sums, [&](int i) NNKERN_LAMBDA { return vpadalq_s16(sums[i], pairs[i]); });
     }
     return static_cast<double>(rounds) * count * vector_bytes;
+  }
+
+ private:
+  static constexpr Index row_bytes = 2 * nr;
+
+  /// Vector `i` of a pass has row `i % 2` for eight channels, from `i / 2 * 8` on.
+  static constexpr Index offset(int i, Index panel_bytes = 0) {
+    return i / tile_vectors * panel_bytes + i % 2 * row_bytes + i % tile_vectors / 2 * vector_bytes;
+  }
+
+  template <int Width>
+  NNKERN_INLINE static void load_operands(Weights (&w)[Width], int8x16_t (&first)[2], const Byte* weights,
+                                          Index panel_bytes, const Byte* input) {
+    NNKERN_UNROLL
+    for (int i = 0; i < Width; ++i) w[i] = load<Weights>(weights + offset(i, panel_bytes));
+    load_two_inputs(first, input, 0);
+  }
+
+  /// Each step stands two sums away from the one that it waits for, since a Cortex-A53 runs in order. With
+  /// `More`, split loads bring the next pass's weights as their registers come free.
+  template <bool More, int Height, int Width>
+  NNKERN_INLINE static void pass(I32 (&sums)[Height][Width], const Byte* const (&row)[Height], std::ptrdiff_t& at,
+                                 const Byte*& weights, Weights (&w)[Width], int8x16_t (&first)[2]) {
+    constexpr int count = Height * Width;
+    int8x16_t inputs[Height][2] = {{first[0], first[1]}};
+    I16 pairs[count];
+    std::uint64_t high[Width] = {};
+    const Byte* next = nullptr;  // the next pixel's inputs
+#pragma GCC unroll 24
+    for (int i = 0; i < count + 2; ++i) {
+      const int r = i / Width;
+      const int v = i % Width;
+      if (i < count) {
+        pairs[i] = here(products(w[v & -2], inputs[r][0], v));
+        if (i == (Height - 1) * Width) at = in_order(at + 4);
+        if (v == 0 && r + 1 < Height) next = in_order(row[r + 1] + at);
+        if (i == 1) weights = in_order(weights + 2 * row_bytes);
+        if (More && i + 1 == count) next = in_order(row[0] + at);
+      }
+      if (const int done = i - 2; done >= 0) {
+        I32& sum = sums[done / Width][done % Width];
+        sum = here(vpadalq_s16(sum, pairs[done]));
+      }
+      if (i < count) {
+        pairs[i] = here(v % 2 == 0 ? vmlal_s8(pairs[i], vget_low_s8(w[v | 1]), vget_low_s8(inputs[r][1]))
+                                   : vmlal_high_s8(pairs[i], w[v | 1], inputs[r][1]));
+        if (More && i >= 1 && i <= Width) high[i - 1] = load_general(weights + offset(i - 1) + 8);
+        if (Height > 2 && i == Width + 1) __builtin_prefetch(weights + tuning.prefetch_bytes);
+        if (v == Width - 2 && r + 1 < Height) load_two_inputs(inputs[r + 1], next, r + 1);
+        if (More && i + 1 == count) load_two_inputs(first, next, 0);
+      }
+      if (const int free = i - (count + 1 - Width); More && free >= 0) {
+        if (free < Width) w[free] = load_low_half<Weights>(weights + offset(free));
+        if (free > 0) w[free - 1] = insert_high_half(w[free - 1], high[free - 1]);
+      }
+    }
   }
 };
 

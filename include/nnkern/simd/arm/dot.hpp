@@ -2,8 +2,7 @@
 // three kinds. NEON multiplies by one lane of a register, so a dot tile loads several inputs at once.
 #pragma once
 
-#include <bit>
-
+#include "nnkern/simd/arm/split_loads.hpp"
 #include "nnkern/simd/generic_dot.hpp"
 
 #if NNKERN_NEON
@@ -28,6 +27,7 @@ struct LaneFloatDot {
   NNKERN_INLINE static F32 add(F32 sum, F32 weights, F32 input, int /*v*/) {
     return xsimd::fma(F32(input.data[Lane]), weights, sum);
   }
+  /// Given xsimd's in an unrolled loop, g++ broadcasts each input once for its row, or copies sums around.
   template <int Lane>
   NNKERN_INLINE static F32 issue(F32 sum, U8 weights, U8 input, int /*v*/) {
     float32x4_t total = sum;

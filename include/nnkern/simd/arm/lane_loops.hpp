@@ -1,14 +1,6 @@
 // The inner loops of the dots that multiply by one lane of a register, and so load several inputs at once.
-//
-// Cores that run out of order get whole vectors. The Cortex-A53 and A55 cannot multiply while they load 128
-// bits, which takes two cycles. They get *split loads*: 64 bits go into the vector and 64 into a general
-// register, from which they are inserted later. Each of those pieces can be issued beside something else:
-//
-//   Cortex-A55   fmla, ins | fmla, ldr d | fmla, ldr x | fmla | fmla              no cycle is lost
-//   Cortex-A53   fmla | ldr d, ins | fmla, ldr x | fmla | fmla | fmla             one, for each vector
-//
-// The same code is a quarter slower on a Cortex-A76, so the core decides. Each sum takes its products in the
-// same order in all of them.
+// Cores that run out of order load whole vectors, and the others split their loads. Each sum takes its products in
+// the same order in both.
 #pragma once
 
 #include "nnkern/simd/arm/dot.hpp"
@@ -44,10 +36,11 @@ NNKERN_INLINE void add_by_lanes(typename Dot::Sum (&sums)[Height][Width], const 
         }
         NNKERN_UNROLL
         for (int r = 0; r < Height; ++r) {
-          sums[r][v] = here(Dot::template add<k>(sums[r][v], w[k][v], inputs[r], v));
-          // Or g++ would broadcast a float once for the whole row, and not multiply by lane.
-          if constexpr (std::is_same_v<typename Dot::Sum, F32> && many == lanes)
-            inputs[r] = in_order_on_arm(inputs[r]);
+          if constexpr (NNKERN_NEON == 64) {
+            sums[r][v] = Dot::template issue<k>(sums[r][v], as_bytes(w[k][v]), as_bytes(inputs[r]), v);
+          } else {
+            sums[r][v] = in_order_on_arm(Dot::template add<k>(sums[r][v], w[k][v], inputs[r], v));
+          }
         }
       }
     });
@@ -55,35 +48,6 @@ NNKERN_INLINE void add_by_lanes(typename Dot::Sum (&sums)[Height][Width], const 
 }
 
 #if NNKERN_NEON == 64
-
-// The pieces of a split load. Compilers would join them again, or move them.
-using EightBytes [[gnu::may_alias, gnu::aligned(1)]] = std::uint64_t;
-
-NNKERN_INLINE U8 load_low_half(const Byte* from) {
-  U8 vector;
-  asm volatile("ldr %d0, %1" : "=w"(vector) : "m"(*reinterpret_cast<const EightBytes*>(from)));
-  return vector;
-}
-/// Likewise into one of the first 16 registers, from which alone 16-bit multiplies can take a lane.
-NNKERN_INLINE U8 load_low_half_near(const Byte* from) {
-  U8 vector;
-  asm volatile("ldr %d0, %1" : "=x"(vector) : "m"(*reinterpret_cast<const EightBytes*>(from)));
-  return vector;
-}
-NNKERN_INLINE std::uint64_t load_general(const Byte* from) {
-  std::uint64_t bits = 0;
-  asm volatile("ldr %0, %1" : "=r"(bits) : "m"(*reinterpret_cast<const EightBytes*>(from)));
-  return bits;
-}
-NNKERN_INLINE U8 insert_high_half(U8 vector, std::uint64_t bits) {
-  asm volatile("ins %0.d[1], %1" : "+w"(vector) : "r"(bits));
-  return vector;
-}
-NNKERN_INLINE U8 move_to_low_half(std::uint64_t bits) {
-  U8 vector;
-  asm volatile("fmov %d0, %1" : "=x"(vector) : "r"(bits));
-  return vector;
-}
 
 /// One pass of the loop with split loads takes 8 bytes of each pixel. It goes through `vectors` vectors of
 /// weights, and meanwhile loads each one's next but one. Each input is loaded again after its last multiply.
@@ -97,17 +61,16 @@ class SplitLoop {
   NNKERN_INLINE static void add(Sums& sums, Rows& row, std::ptrdiff_t& at, std::ptrdiff_t end,
                                 const Byte*& weights) {
     if (end - at < 8) return;
-    const std::ptrdiff_t last = at + ((end - at) & -8) - 8;
     Operands next;
     next.w[0] = load<U8>(weights);
     NNKERN_UNROLL
-    for (int r = 0; r < Height; ++r) next.x[r] = load_low_half_near(row[r] + at);
+    for (int r = 0; r < Height; ++r) next.x[r] = load_low_half_for_lanes(row[r] + at);
     next.w[1] = load_low_half(weights + offset(1));
     next.high[1] = load_general(weights + offset(1) + 8);
     // Where pixels follow one another, as those of a pointwise layer do, the next tile's begin here.
-    const Byte* ahead = row[Height - 1] + end;
-    while (at != last) pass<true>(sums, row, at, weights, ahead, next);
-    pass<false>(sums, row, at, weights, ahead, next);
+    next.ahead = in_register(row[Height - 1] + end - 8 * at);
+    for (next.passes = ((end - at) >> 3) - 1; next.passes != 0;) pass<true>(sums, row, at, weights, next);
+    pass<false>(sums, row, at, weights, next);
   }
 
  private:
@@ -122,13 +85,15 @@ class SplitLoop {
     U8 x[Height];
     U8 w[vectors + 2];
     std::uint64_t high[vectors + 2];
+    const Byte* ahead;
+    std::ptrdiff_t passes;  ///< before the last
   };
 
   static constexpr Index offset(int vector) {
     return vector / per_row * row_bytes + vector % per_row * vector_bytes;
   }
 
-  enum class Chore : std::uint8_t { None, NextInputs, NextWeights, Prefetch, PrefetchMore, Ahead, PrefetchAhead };
+  enum class Chore : std::uint8_t { None, NextInputs, NextWeights, Prefetch, PrefetchMore, PrefetchAhead, Count };
 
   /// What is issued after one multiply. The numbers are those of vectors of weights or of pixels, or 0 for none.
   struct Slot {
@@ -147,8 +112,13 @@ class SplitLoop {
         return all[to_size(Core == Pipeline::A53 ? step * each + piece / 2
                                                  : (3 * step + piece) * reloads / (3 * vectors))];
       };
-      slot(0).insert = step + 1;
-      slot(1).low = slot(2).high = step + 2;
+      if (Core == Pipeline::A53) {
+        slot(0).insert = step + 1;
+        slot(1).low = slot(2).high = step + 2;
+      } else {
+        slot(0).low = slot(1).high = step + 2;
+        slot(2).insert = step + 1;
+      }
     }
     std::array<int, all.size()> used{};
     for (std::size_t m = 0; m < all.size(); ++m) used[m] = all[m].low + all[m].high + all[m].insert > 0 ? 1 : 0;
@@ -165,8 +135,9 @@ class SplitLoop {
     ++used[last];
     for (int odd = 1; odd < Height && Core == Pipeline::A53; odd += 2)
       all[emptiest(last + 1, [](const Slot& slot) { return slot.odd_input == 0; })].odd_input = odd;
-    for (const Chore chore : {Chore::NextWeights, Chore::Prefetch, Chore::PrefetchMore, Chore::Ahead, Chore::PrefetchAhead})
+    for (const Chore chore : {Chore::Count, Chore::Prefetch, Chore::PrefetchAhead, Chore::NextWeights})
       all[emptiest(0, no_chore)].chore = chore;
+    if (offset(vectors) > 64 && Height > 4) all[emptiest(0, no_chore)].chore = Chore::PrefetchMore;
     return all;
   }();
 
@@ -174,7 +145,7 @@ class SplitLoop {
 
   template <bool More>
   NNKERN_INLINE static void pass(Sums& sums, Rows& row, std::ptrdiff_t& at, const Byte*& weights,
-                                 const Byte*& ahead, Operands& o) {
+                                 Operands& o) {
     const auto is_wanted = [](int vector) NNKERN_LAMBDA { return vector > 0 && (More || vector < vectors); };
     std::uint64_t odd_inputs[Height] = {};
     // Once the loops are unrolled, only the instructions are left of this.
@@ -188,16 +159,16 @@ class SplitLoop {
       if (slot.chore == Chore::NextWeights) weights = in_order(weights + offset(vectors));
       if (slot.chore == Chore::Prefetch) __builtin_prefetch(weights + tuning.prefetch_bytes - moved);
       if (slot.chore == Chore::PrefetchMore) __builtin_prefetch(weights + tuning.prefetch_bytes + 64 - moved);
-      if (slot.chore == Chore::Ahead) ahead = in_order(ahead + 8 * Height);
-      if (slot.chore == Chore::PrefetchAhead) __builtin_prefetch(ahead);
+      if (slot.chore == Chore::Count && More) o.passes = in_order(o.passes - 1);
+      if (slot.chore == Chore::PrefetchAhead) __builtin_prefetch(o.ahead + 8 * at);
       if (!More) return;
       if (slot.odd_input > 0) odd_inputs[slot.odd_input] = load_general(row[slot.odd_input] + at);
       const int r = multiply - reloads;
       if (r < 0) return;
       if (Core == Pipeline::A55 || (r % 2 == 0 && r + 1 == Height)) {
-        o.x[r] = load_low_half_near(row[r] + at);
+        o.x[r] = load_low_half_for_lanes(row[r] + at);
       } else if (r % 2 == 1) {  // two inputs share a lost cycle, if one comes by way of a general register
-        o.x[r - 1] = load_low_half_near(row[r - 1] + at);
+        o.x[r - 1] = load_low_half_for_lanes(row[r - 1] + at);
         o.x[r] = move_to_low_half(odd_inputs[r]);
       }
     };
