@@ -18,6 +18,8 @@ nnkern_add_command_test(bench-every-operator 0 "rows right, 0 wrong" nnkern-benc
                         --layers ${lists}/small.csv --rounds 1 --threads 1,2 --summary)
 nnkern_add_command_test(bench-csv 0 "layer,type,layout,threads,impl,us.*dw_tiny,qasymm8,NHWC,1,nnkern,[0-9]"
                         nnkern-bench --quick --csv --filter dw_tiny --type qasymm8 --layout NHWC)
+nnkern_add_command_test(bench-kernels 0 "1.00  \\* winograd[^\n]*\n[^*]* dot f32.*rows right, 0 wrong" nnkern-bench
+                        --kernels --quick --filter conv_3x3_fire --type float32 --layout NHWC)
 nnkern_add_command_test(bench-spreadsheet 0 "\"'=sum, or not\",float32" nnkern-bench --quick --csv
                         --layers ${lists}/spreadsheet.csv)
 foreach(list semicolons tabs)

@@ -15,6 +15,10 @@ constexpr const char* quick_filter =
     "^(conv_pw_project|conv_3x3_fire|dw_3x3_14|fc_classifier|maxpool_3x3|softmax_classes|hard_swish|"
     "batch_norm|instnorm_64)$";
 
+constexpr const char* kernels_filter =
+    "^(conv_stem3|conv_pw_expand|conv_pw_project|conv_3x3_14|conv_3x3_fire|dw_3x3_14|dw_5x5_28|fc_classifier)"
+    "$";
+
 constexpr const char* footer = R"(Times are the best of several runs, with warm caches and prepared weights.
 The limit is the longer of two measured times: the layer's multiplications, without
 padding taps, on registers alone (8-bit ones for all quantised types), and a memcpy
@@ -39,6 +43,7 @@ struct Options {
   std::vector<int> cpus;
   int rounds = 0;
   bool quick = false;
+  bool kernels = false;
   bool csv = false;
   bool summary = false;
   bool list = false;
@@ -67,9 +72,13 @@ void declare(CLI::App& app, Options& options) {
   app.add_option("--rounds", options.rounds, "Turns that each row gets (6); more for a noisy machine")
       ->check(CLI::Range(1, 1000));
   app.add_flag("--quick", options.quick, "Two rounds and, unless others are chosen, a few layers in NHWC");
+  CLI::Option* kernels = app.add_flag("--kernels", options.kernels,
+                                      "Time every kernel that this CPU can run, on a few layers in NHWC "
+                                      "unless others are chosen, and mark nnkern's choice");
   CLI::Option* csv = app.add_flag("--csv", options.csv, "Print CSV instead of a table");
   app.add_flag("--summary", options.summary, "Add the ratios between types, layouts and thread counts")
-      ->excludes(csv);
+      ->excludes(csv)
+      ->excludes(kernels);
 }
 
 /// POSIX's matcher, because a long pattern can overflow the stack of `std::regex`.
@@ -87,8 +96,8 @@ void keep_matching(std::vector<Layer>& layers, const std::string& pattern) {
 }
 
 Plan make_plan(Options options) {
-  if (options.quick && options.layers.empty() && options.filter.empty()) {
-    options.filter = quick_filter;
+  if ((options.quick || options.kernels) && options.layers.empty() && options.filter.empty()) {
+    options.filter = options.kernels ? kernels_filter : quick_filter;
     if (options.layouts.empty()) options.layouts = {"NHWC"};
   }
   const auto chosen = [](const std::vector<std::string>& names, const char* name) {
@@ -106,6 +115,7 @@ Plan make_plan(Options options) {
   }
   const std::set<int> threads(options.threads.begin(), options.threads.end());
   plan.threads.assign(threads.begin(), threads.end());
+  plan.every_kernel = options.kernels;
   plan.rounds = options.quick ? 2 : 6;
   if (options.rounds > 0) plan.rounds = options.rounds;
   return plan;
@@ -129,13 +139,13 @@ int run(const Options& options) {
   choose_cpus(options);
   const Report report = measure(make_plan(options));
   if (report.rows.empty() && report.failures.empty()) {
-    throw BadInput("none of the layers has weights, as --type qsymm16_w16 needs");
+    throw BadInput("none of the layers has weights, as --kernels and --type qsymm16_w16 need");
   }
   if (options.csv) {
     print_csv(report);
   } else {
     print_machine(report);
-    print_table(report);
+    options.kernels ? print_kernels(report) : print_table(report);
     if (options.summary) print_summary(report);
     fmt::print("\nChecked against the reference: {} rows right, {} wrong.\n", report.rows.size(),
                report.failures.size());

@@ -34,12 +34,13 @@ class Session {
 
   void measure(const Layer& layer) {
     const Operator& op = find_operator(layer);
+    if (plan_.every_kernel && !op.has_weights) return;
     for (const Precision& precision : plan_.precisions) {
       if (precision.wide_weights && !op.has_weights) continue;
       for (const Layout layout : plan_.layouts) {
         add(op, layer, precision, layout);
         Index held = 0;
-        for (const Workload& workload : batch_) held += workload.bytes;
+        for (const Workload& workload : batch_) held += workload.bytes * std::ssize(workload.variants);
         if (held > batch_bytes) time_batch(op);
       }
     }
@@ -62,19 +63,28 @@ class Session {
 
  private:
   void add(const Operator& op, const Layer& layer, const Precision& precision, Layout layout) {
-    Workload& workload = batch_.emplace_back(layer, precision, layout);
+    Workload& workload = batch_.emplace_back(layer, precision, layout, plan_.every_kernel);
     try {
       op.prepare(workload);
       if (op.has_weights) workload.release_weights();
       std::vector<Context*> contexts;
       for (Crew& crew : crews_) contexts.push_back(&crew.context);
-      workload.verify(contexts);
-    } catch (const WrongResult& error) {
-      report_.failures.push_back(
-          fmt::format("{} {} {}: {}", layer.name, precision.name, name_of(layout), error.what()));
-      batch_.pop_back();
+      std::erase_if(workload.variants,
+                    [&](const Workload::Variant& variant) { return !is_right(workload, variant, contexts); });
     } catch (const BadInput& error) {
       throw BadInput(fmt::format("layer {}: {}", layer.name, error.what()));
+    }
+  }
+
+  bool is_right(const Workload& workload, const Workload::Variant& variant,
+                std::span<Context* const> contexts) {
+    try {
+      workload.verify(variant, contexts);
+      return true;
+    } catch (const WrongResult& error) {
+      report_.failures.push_back(fmt::format("{} {} {} {}: {}", workload.layer.name, workload.precision.name,
+                                             name_of(workload.layout), variant.kernel, error.what()));
+      return false;
     }
   }
 
@@ -88,7 +98,8 @@ class Session {
     std::map<std::pair<int, Index>, Timer> copies;
     for (const Workload& workload : batch_) {
       for (Crew& crew : crews_) {
-        timers.emplace_back([&] { workload.run(crew.context).value(); });
+        for (const auto& variant : workload.variants)
+          timers.emplace_back([&] { variant.run(crew.context).value(); });
         copies.try_emplace({crew.pool.threads(), workload.bytes},
                            copy_timer(crew.pool, buffer, workload.bytes));
       }
@@ -105,16 +116,19 @@ class Session {
     auto timer = timers.begin();
     for (const Workload& workload : batch_) {
       for (const Crew& crew : crews_) {
-        report_.rows.push_back({.layer = workload.layer.name,
-                                .family = op.family,
-                                .precision = workload.precision,
-                                .layout = workload.layout,
-                                .threads = crew.pool.threads(),
-                                .kernel = workload.kernel,
-                                .macs = workload.macs,
-                                .bytes = workload.bytes,
-                                .time = (timer++)->best(),
-                                .copy_time = copies.at({crew.pool.threads(), workload.bytes}).best()});
+        for (const auto& variant : workload.variants) {
+          report_.rows.push_back({.layer = workload.layer.name,
+                                  .family = op.family,
+                                  .precision = workload.precision,
+                                  .layout = workload.layout,
+                                  .threads = crew.pool.threads(),
+                                  .kernel = variant.kernel,
+                                  .chosen = variant.chosen,
+                                  .macs = workload.macs,
+                                  .bytes = workload.bytes,
+                                  .time = (timer++)->best(),
+                                  .copy_time = copies.at({crew.pool.threads(), workload.bytes}).best()});
+        }
       }
     }
     batch_.clear();

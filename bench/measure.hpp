@@ -11,6 +11,7 @@ struct Plan {
   std::vector<Layout> layouts;
   std::vector<int> threads;
   int rounds = 1;
+  bool every_kernel = false;
 };
 
 /// One layer in one type and layout, on one number of threads. Times are in seconds.
@@ -21,6 +22,7 @@ struct Row {
   Layout layout = NHWC;
   int threads = 1;
   std::string kernel = {};
+  bool chosen = true;  ///< whether that kernel is the library's own choice
   double macs = 0;
   Index bytes = 0;
   double time = 0;

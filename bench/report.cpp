@@ -81,13 +81,31 @@ void print_table(const Report& report) {
   }
 }
 
-void print_csv(const Report& report) {
-  fmt::print("layer,type,layout,threads,impl,us,macs,bytes,multiply_us,copy_us,share,family,kernel\n");
+void print_kernels(const Report& report) {
+  std::size_t width = 5;
+  for (const Row& row : report.rows) width = std::max(width, row.layer.size());
+  fmt::print("\n{:{}}  {:12}{:7}{:>7}{:>11}{:>7}    {}\n", "layer", width, "type", "layout", "threads", "us",
+             "speed", "kernel");
+  const Row* chosen = nullptr;
   for (const Row& row : report.rows) {
-    fmt::print("{},{},{},{},nnkern,{:.3f},{:.0f},{},{:.3f},{:.3f},{:.3f},{},{}\n", csv_cell(row.layer),
+    if (row.chosen && chosen != nullptr) fmt::print("\n");
+    if (row.chosen || chosen == nullptr) chosen = &row;
+    fmt::print("{:{}}  {:12}{:7}{:7}{:11.2f}{:7.2f}  {} {}\n", row.layer, width, row.precision.name,
+               name_of(row.layout), row.threads, row.time * 1e6, chosen->time / row.time,
+               row.chosen ? '*' : ' ', row.kernel);
+  }
+  fmt::print(
+      "\n* marks nnkern's own choice, against which the speeds are given. Those that sum in f16 run only if "
+      "asked for.\n");
+}
+
+void print_csv(const Report& report) {
+  fmt::print("layer,type,layout,threads,impl,us,macs,bytes,multiply_us,copy_us,share,family,kernel,chosen\n");
+  for (const Row& row : report.rows) {
+    fmt::print("{},{},{},{},nnkern,{:.3f},{:.0f},{},{:.3f},{:.3f},{:.3f},{},{},{:d}\n", csv_cell(row.layer),
                row.precision.name, name_of(row.layout), row.threads, row.time * 1e6, row.macs, row.bytes,
                row.multiply_time * 1e6, row.copy_time * 1e6, row.share_of_limit(), row.family,
-               csv_cell(row.kernel));
+               csv_cell(row.kernel), row.chosen);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "workload.hpp"
 
+#include "../tests/support/requests.hpp"
+
 #include <fmt/format.h>
 
 #include <numeric>
@@ -41,8 +43,8 @@ void fill(std::span<Element<D>> elements, Range range, const Quantization& q, st
 
 }  // namespace
 
-Workload::Workload(Layer described, Precision chosen, Layout order)
-    : layer(std::move(described)), precision(chosen), layout(order) {}
+Workload::Workload(Layer described, Precision chosen, Layout order, bool every_kernel)
+    : layer(std::move(described)), precision(chosen), layout(order), every_kernel_(every_kernel) {}
 
 Shape Workload::shape() const { return layer.h > 0 ? image().in(layout) : Shape{layer.n, layer.c_in}; }
 
@@ -87,17 +89,38 @@ void Workload::use(test::Adapter adapter, const Outcome& outcome) {
   expect(require(adapter.shape(inputs)), outcome,
          [&](const AnyView& y, const Probe& probe) { return adapter.reference(inputs, y, probe); });
   if (!adapter.operation.has_weights()) {
-    run = [adapter, x = inputs, y = output](Context& context) { return adapter.run(x, y, context); };
+    variants.push_back(
+        {[adapter, x = inputs, y = output](Context& context) { return adapter.run(x, y, context); }});
     return;
   }
+  require(add_variant(adapter, {}));
+  if (!every_kernel_) return;
+  for (const detail::KernelRequest& request :
+       test::all_requests(precision.type, adapter.operation.traits().name))
+    static_cast<void>(add_variant(adapter, request));  // most are not for this CPU or this layer
+  if (precision.type != Float16) return;
+  *adapter.operation.accumulation() = Accumulation::Half;
+  for (const detail::KernelRequest& request : test::all_requests(Float16, adapter.operation.traits().name))
+    static_cast<void>(add_variant(adapter, request));
+}
+
+/// Adds nothing if a variant with that kernel is there.
+Result<bool> Workload::add_variant(test::Adapter adapter, const detail::KernelRequest& request) {
   const WeightedSetup setup{.input = inputs[0].quantization(),
                             .output = output.quantization(),
                             .weights = inputs[1],
                             .bias = inputs[2],
                             .input_shape = inputs[0].shape()};
-  const std::shared_ptr<const test::AnyPrepared> prepared = require(adapter.create(precision.type, setup));
-  kernel = prepared->kernel();
-  run = [prepared, x = inputs[0], y = output](Context& context) { return prepared->run(x, y, context); };
+  test::Adapter::Created made = adapter.create(precision.type, setup, request);
+  NNKERN_TRY(made);
+  const std::shared_ptr<const test::AnyPrepared> prepared = std::move(*made);
+  if (std::ranges::count(variants, prepared->kernel(), &Variant::kernel) > 0) return false;
+  variants.push_back({.run = [prepared, x = inputs[0],
+                              y = output](Context& context) { return prepared->run(x, y, context); },
+                      .kernel = prepared->kernel(),
+                      .sums_halves = *adapter.operation.accumulation() == Accumulation::Half,
+                      .chosen = variants.empty()});
+  return true;
 }
 
 void Workload::expect(const Shape& extents, const Outcome& outcome, const Reference& reference) {
@@ -128,15 +151,16 @@ void Workload::expect(const Shape& extents, const Outcome& outcome, const Refere
   extent_.keeps_quantization = outcome.keeps_quantization;
 }
 
-void Workload::verify(std::span<Context* const> contexts) const {
-  const test::Allowance allowance(accuracy_, output.type(), output.quantization(), extent_);
+void Workload::verify(const Variant& variant, std::span<Context* const> contexts) const {
+  const test::Allowance allowance(variant.sums_halves ? Accuracy::HalfSum : accuracy_, output.type(),
+                                  output.quantization(), extent_);
   const Index width = element_size(output.type());
   const std::string_view result(static_cast<const char*>(output.data()),
                                 detail::to_size(output.shape().elements() * width));
   std::optional<std::size_t> first_digest;
   for (Context* context : contexts) {
     std::memset(output.data(), 0x55, result.size());
-    if (const Result<> done = run(*context); !done) throw WrongResult(done.error().message());
+    if (const Result<> done = variant.run(*context); !done) throw WrongResult(done.error().message());
     for (const auto& [index, exact] : samples) {
       const double stored = detail::load_real(output.type(), result.data() + index * width, 1, 0);
       if (allowance.permits(exact, stored)) continue;

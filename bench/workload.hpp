@@ -61,7 +61,16 @@ class Workload {
   using Probe = detail::Probe;
   using Reference = std::function<Result<>(const AnyView& y, const Probe& probe)>;
 
-  Workload(Layer described, Precision chosen, Layout order);
+  /// One way to compute the layer.
+  struct Variant {
+    std::function<Result<>(Context&)> run;
+    std::string kernel = {};
+    bool sums_halves = false;
+    bool chosen = true;  ///< whether the library takes it when it is not told otherwise
+  };
+
+  /// With `every_kernel`, a layer with weights gets a variant for each kernel that this CPU can run it with.
+  Workload(Layer described, Precision chosen, Layout order, bool every_kernel = false);
 
   /// The input's shape: an image in the layout, or a matrix.
   Shape shape() const;
@@ -78,7 +87,7 @@ class Workload {
                          int axis = 0);
 
   /// Makes the layer this operator on `inputs`: makes `output`, keeps a sample of what the reference
-  /// computes, and sets `run`. Weights are packed now.
+  /// computes, and adds its variants. Weights are packed now.
   void use(test::Adapter adapter, const Outcome& outcome);
   template <class Op>
   void use(const typename Op::Params& params, const Outcome& outcome = {}) {
@@ -88,8 +97,9 @@ class Workload {
   /// The first half of that, for an operator without an adapter.
   void expect(const Shape& extents, const Outcome& outcome, const Reference& reference);
 
-  /// Throws `WrongResult` unless `run` gives the reference's result, with the same bits in every context.
-  void verify(std::span<Context* const> contexts) const;
+  /// Throws `WrongResult` unless the variant gives the reference's result, with the same bits in every
+  /// context.
+  void verify(const Variant& variant, std::span<Context* const> contexts) const;
 
   /// Frees the weights and the bias, once they are packed.
   void release_weights();
@@ -105,14 +115,16 @@ class Workload {
   std::vector<AnyConstView> inputs;
   AnyView output;
   std::vector<Sample> samples;
-  std::function<Result<>(Context&)> run;
-  std::string kernel;
+  std::vector<Variant> variants;  ///< the chosen one first
   double macs = 0;
   Index bytes = 0;  ///< read and written
 
  private:
   std::byte* allocate(DataType type, const Shape& extents);
 
+  Result<bool> add_variant(test::Adapter adapter, const detail::KernelRequest& request);
+
+  bool every_kernel_;
   std::vector<detail::Memory> buffers_;
   std::vector<std::vector<float>> scales_;
   std::minstd_rand random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): every run times the same data

@@ -28,6 +28,7 @@
 #include "descriptors.cpp"
 #include "elementwise.cpp"
 #include "format.cpp"
+#include "graph_halves.cpp"
 #include "graph_layers.cpp"
 #include "graph_passes.cpp"
 #include "graph_placement.cpp"
@@ -54,5 +55,7 @@
 #include "weighted.cpp"
 #include "weighted_algorithms.cpp"
 #include "weighted_extremes.cpp"
+#include "weighted_halves.cpp"
 #include "weighted_kernels.cpp"
+#include "weighted_variants.cpp"
 // NOLINTEND(bugprone-suspicious-include)

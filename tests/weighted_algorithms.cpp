@@ -31,7 +31,10 @@ NNKERN_IMAGE_TEST(ValueTypes, "the algorithms are chosen where they pay", "[conv
     trial.check(subject, {x, filters_for(trial, layer, x)}, {.dense_only = true});
     return algorithm_named(subject.kernel());
   };
-  const Algorithm of_3x3 = has_winograd(trial) ? Algorithm::Winograd : Algorithm::Direct;
+  // It gains less than NEON's multiplies of bytes do, except on a Cortex-A53.
+  const std::string dot = dot_kernel(trial);
+  const bool narrow = dot.starts_with("dot i8") && !dot.ends_with("A53");
+  const Algorithm of_3x3 = has_winograd(trial) && !narrow ? Algorithm::Winograd : Algorithm::Direct;
   CHECK(chosen({.x = {1, 32, 18, 18}, .outputs = 32}) == of_3x3);
   CHECK(chosen({.x = {1, 32, 4, 4}, .outputs = 32}) == Algorithm::Direct);
   CHECK(chosen({.x = {1, 8, 4, 70}, .outputs = 1}) == Algorithm::MergedPixels);

@@ -1,9 +1,18 @@
-// Which kernels a build chooses. Whoever knows the CPU says what to expect: NNKERN_EXPECT_ISA is a name that
-// `isa()` gives, and NNKERN_EXPECT_DOT is AArch64's best dot instruction: none, sdot or i8mm.
+// Which kernels a build chooses. Whoever knows the CPU says what to expect:
+//
+//   NNKERN_EXPECT_ISA    a name that `isa()` gives
+//   NNKERN_EXPECT_DOT    AArch64's best multiply for bytes: smull, sdot or i8mm
+//   NNKERN_EXPECT_CORES  the pipeline of each CPU in Linux's order, such as "A55 A55 big big"; the last goes
+//   on
 #include <cstdlib>
+#include <sstream>
 
 #include "support/subjects.hpp"
 #include "support/trial.hpp"
+
+#ifdef __linux__
+#include <sched.h>
+#endif
 
 namespace weighted_kernels_tests {
 using namespace nnkern;
@@ -33,8 +42,38 @@ NNKERN_IMAGE_TEST(ValueTypes, "the expected kernels are chosen", "[kernels]") {
   if (element_size(trial.type()) != 1) return;
   CHECK(has(dot, "vnni") == has(isa, "vnni"));
   if (expected_dot == nullptr) return;
-  for (const std::string_view instruction : {"sdot", "i8mm"})
+  for (const std::string_view instruction : {"smull", "sdot", "i8mm"})
     CHECK(has(dot, instruction) == (instruction == expected_dot));
 }
+
+#ifdef __linux__
+NNKERN_TYPED_TEST(ValueTypes, "each thread gets the tiles of the core that it is on", "[kernels]") {
+  const char* expected = std::getenv("NNKERN_EXPECT_CORES");  // NOLINT(concurrency-mt-unsafe): as above
+  std::istringstream cores(expected != nullptr ? expected : "");
+  cpu_set_t allowed;
+  REQUIRE(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+  const Sample x = trial.image({1, 40, 3, 7});
+  const Weights weights = trial.filters(x, {32, 40, 1, 1});
+  const Subject kept = subject::conv2d({}, Form::Kept);
+  const Sample first = trial.check(kept, {x, weights}, {.dense_only = true});
+  std::string core;
+  for (std::size_t cpu = 0; cpu < 8; ++cpu) {
+    cores >> core;
+    if (!CPU_ISSET(cpu, &allowed)) continue;
+    cpu_set_t one{};
+    CPU_SET(cpu, &one);
+    REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
+    const Outcome again = trial.run(kept, {x, weights}, first.quantization());
+    const Subject fresh = subject::conv2d({}, Form::Prepared);
+    const Outcome own = trial.run(fresh, {x, weights}, first.quantization());
+    REQUIRE(sched_setaffinity(0, sizeof allowed, &allowed) == 0);
+    CAPTURE(cpu, core, fresh.kernel());
+    CHECK(again.y.bytes() == first.bytes());
+    CHECK(own.y.bytes() == first.bytes());
+    for (const std::string_view pipeline : {"A53", "A55"})
+      CHECK((core.empty() || has(fresh.kernel(), pipeline) == (core == pipeline)));
+  }
+}
+#endif
 
 }  // namespace weighted_kernels_tests

@@ -61,7 +61,7 @@ void prepare_split(Workload& w) {
   };
   w.expect({x.shape().elements()}, moved,
            [&](auto& y, auto& probe) { return ref::split(x, parts_of(y), params, probe); });
-  w.run = [=, parts = parts_of(w.output)](Context& c) { return split(x, parts, params, c); };
+  w.variants.push_back({[=, parts = parts_of(w.output)](Context& c) { return split(x, parts, params, c); }});
 }
 
 }  // namespace

@@ -62,9 +62,10 @@ class Bridge {
     forms_.clear();
     Workload& w = workload_.emplace(layers_.at(layer), precision, NHWC);
     find_operator(w.layer).prepare(w);
-    w.verify(std::array{&context_});
+    w.verify(w.variants[0], std::array{&context_});
     forms_ = onednn_forms(w);
-    forms_.insert(forms_.begin(), {w.kernel, [&] { w.run(context_).value(); }, [] {}});
+    forms_.insert(forms_.begin(),
+                  {w.variants[0].kernel, [&] { w.variants[0].run(context_).value(); }, [] {}});
 
     Json reply{{"output", describe(w.output)}, {"lrn_alpha", lrn_alpha}};
     for (const AnyConstView& input : w.inputs) reply["inputs"].push_back(describe(input));

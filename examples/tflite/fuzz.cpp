@@ -32,7 +32,7 @@ void import_and_run(std::string_view file) try {
     std::replace(shape.begin(), shape.end(), Index{-1}, Index{2});
     shapes.emplace(shapes.size(), shape);
   }
-  const Plan plan = import_model(model, shapes, limits, true);
+  const Plan plan = import_model(model, shapes, limits, {});
   check_run_bytes(plan, 1, limits);
   plan.run(Buffers(plan.inputs()).views(), Buffers(plan.outputs()).views()).value();
   pixel_ranges(model, 0, 3);

@@ -23,7 +23,7 @@ class Importer {
  public:
   Importer(Model& model, const Limits& limits) : model_(model), limits_(limits) {}
 
-  Plan import(const std::map<std::size_t, Shape>& shapes, bool optimize) {
+  Plan import(const std::map<std::size_t, Shape>& shapes, const CompileOptions& options) {
     const schema::Subgraph& subgraph = model_.subgraph();
     std::size_t number = 0;
     for (const std::int32_t index : listed(subgraph.inputs())) {
@@ -43,7 +43,7 @@ class Importer {
     }
     if (!unsupported_.empty()) throw BadInput("unsupported: {}", fmt::join(unsupported_, "; "));
     if (!fault_.empty()) throw BadInput("{}", fault_);
-    return checked(graph_.compile({.optimize = optimize}));
+    return checked(graph_.compile(options));
   }
 
  private:
@@ -164,8 +164,8 @@ class Importer {
 }  // namespace
 
 Plan import_model(Model& model, const std::map<std::size_t, Shape>& shapes, const Limits& limits,
-                  bool optimize) {
-  return Importer(model, limits).import(shapes, optimize);
+                  const CompileOptions& options) {
+  return Importer(model, limits).import(shapes, options);
 }
 
 Buffers::Buffers(std::span<const TensorInfo> tensors) {

@@ -13,7 +13,7 @@ namespace nnkern::tflite {
 /// The plan does not need the file. An input takes the shape that `shapes` has for its number, or else the
 /// file's.
 Plan import_model(Model& model, const std::map<std::size_t, Shape>& shapes, const Limits& limits,
-                  bool optimize);
+                  const CompileOptions& options);
 
 /// Zeroed memory for a plan's inputs or outputs.
 class Buffers {

@@ -45,6 +45,8 @@ void declare(CLI::App& app, Request& request) {
   app.add_flag("--profile", request.profile, "Print each layer's kernel, best time and share");
   app.add_flag_callback(
       "--no-optimize", [&] { request.optimize = false; }, "Run each layer as the model has it");
+  app.add_flag("--half", request.half_precision,
+               "Run Float32 layers in half precision, if the CPU can: faster, but good for three digits");
   app.add_option_function<std::pair<double, double>>(
          "--pixel-range",
          [&](const std::pair<double, double>& range) {

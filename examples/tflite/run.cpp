@@ -94,7 +94,8 @@ Loaded load(const Request& request) {
   Model model = about_model([&] { return Model(file.bytes(), limits); });
   const std::vector<Shape> signatures = about_model([&] { return model.input_signatures(); });
   const std::map<std::size_t, Shape> shapes = shapes_from_files(request, signatures);
-  const Plan plan = about_model([&] { return import_model(model, shapes, limits, request.optimize); });
+  const CompileOptions options{.optimize = request.optimize, .half_precision = request.half_precision};
+  const Plan plan = about_model([&] { return import_model(model, shapes, limits, options); });
   about_model([&] { check_run_bytes(plan, request.threads, limits); });
   const double milliseconds = milliseconds_since(start);
 

@@ -19,6 +19,7 @@ struct Request {
   int repeat = 0;
   bool profile = false;
   bool optimize = true;
+  bool half_precision = false;
 };
 
 /// Throws `BadInput` before it prints or writes anything, unless writing is what fails.

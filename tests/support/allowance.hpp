@@ -21,6 +21,7 @@ enum class Accuracy : std::uint8_t {
   PlainActivation,  ///< an activation that is one product, quotient or root
   Activation,
   WeightedSum,
+  HalfSum,  ///< a weighted sum with `Accumulation::Half`, of values with random signs
   Softmax,
   RelativeOnly,  ///< l2_norm, lrn
   Bilinear,
@@ -52,6 +53,7 @@ class Allowance {
       case PlainActivation:
       case Activation: absolute_ = 2e-6; break;
       case WeightedSum: absolute_ = 2e-5 * extent.largest_result; break;
+      case HalfSum: absolute_ = 0x1p-7 * extent.largest_result; break;
       case Softmax: absolute_ = 2e-7 * extent.largest_result; break;
       case RelativeOnly: break;
       default: absolute_ = 2e-6 * std::max(extent.largest_input, extent.largest_result);

@@ -30,9 +30,9 @@ inline std::string dot_kernel(Trial& trial) {
   return subject.kernel();
 }
 
-/// Floats have Winograd's method, and so have bytes on a CPU that cannot multiply them as they are.
+/// Floats have Winograd's method, and so have bytes wherever there are tiles that widen them.
 inline bool has_winograd(Trial& trial) {
-  return is_float(trial.type()) || (trial.type() != QSymm16 && dot_kernel(trial) == "dot i16");
+  return is_float(trial.type()) || (trial.type() != QSymm16 && dot_kernel(trial) != "dot i8 vnni");
 }
 
 inline Shape filter_shape(const Convolution& layer) {

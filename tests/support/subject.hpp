@@ -68,7 +68,8 @@ inline bool promises_same_bits(const Subject& subject, DataType type) {
 
 /// Whether, within one build, strides and threads change no bit. Float weighted sums keep their order too.
 inline bool has_fixed_order(const Subject& subject, DataType type) {
-  return promises_same_bits(subject, type) || subject.accuracy == Accuracy::WeightedSum;
+  return promises_same_bits(subject, type) || subject.accuracy == Accuracy::WeightedSum ||
+         subject.accuracy == Accuracy::HalfSum;
 }
 
 /// The inputs of a call, by reference.

@@ -47,11 +47,14 @@ enum class Form : std::uint8_t {
 };
 
 using Algorithm = detail::ConvAlgorithm;
+using Request = detail::KernelRequest;
 
 namespace subject {
 
 /// `nnkern::isa()` of the kernels under test.
 const char* isa();
+
+bool has_half_arithmetic();
 
 /// The output channels of a tile. Narrow groups merge until they fill half of that.
 Index panel_channels();
@@ -82,8 +85,8 @@ Subject transpose_conv2d(const TransposeConv2dParams& params, Form form);
 Subject fully_connected(const FullyConnectedParams& params, Form form);
 
 // These are prepared anew for each run, and use this algorithm or refuse.
-Subject conv2d_by(Algorithm algorithm, const Conv2dParams& params);
-Subject depthwise_conv2d_by(Algorithm algorithm, const DepthwiseConv2dParams& params);
+Subject conv2d_by(const Request& request, const Conv2dParams& params);
+Subject depthwise_conv2d_by(const Request& request, const DepthwiseConv2dParams& params);
 
 Subject batch_matmul(const BatchMatmulParams& params);
 

@@ -6,7 +6,7 @@ namespace nnkern::test::subject {
 namespace {
 
 /// Replaces the one-call form in `subject` with the operator's class.
-Subject prepared(const Adapter& adapter, Form form, Subject subject, Algorithm algorithm = {}) {
+Subject prepared(const Adapter& adapter, Form form, Subject subject, const Request& request = {}) {
   const auto held = std::make_shared<std::unique_ptr<AnyPrepared>>();
   subject.prepare = [=](const Call& c) -> Result<> {
     if (form == Form::Kept && *held) return {};
@@ -15,7 +15,7 @@ Subject prepared(const Adapter& adapter, Form form, Subject subject, Algorithm a
                               .weights = c.inputs[1],
                               .bias = c.inputs[2],
                               .input_shape = form == Form::Prepared ? Shape{} : c.shape()};
-    Adapter::Created made = adapter.in(c.layout).create(c.type(), setup, algorithm);
+    Adapter::Created made = adapter.in(c.layout).create(c.type(), setup, request);
     NNKERN_TRY(made);
     *held = std::move(*made);
     return {};
@@ -33,13 +33,15 @@ Subject prepared(const Adapter& adapter, Form form, Subject subject, Algorithm a
 
 template <class Op>
 Subject weighted(const typename Op::Params& p, const std::string& parameters, Form form,
-                 Algorithm algorithm = {}) {
+                 const Request& request = {}) {
   const char* const how =
       std::array{"one call", "prepared", "prepared with a shape", "kept"}[std::size_t(form)];
+  const bool halves = p.accumulation == Accumulation::Half;
   Subject subject =
-      subject_of<Op>(p, text(parameters, ", clamp ", describe(p.clamp), ", ", how), Accuracy::WeightedSum);
+      subject_of<Op>(p, text(parameters, ", clamp ", describe(p.clamp), halves ? ", in halves, " : ", ", how),
+                     halves ? Accuracy::HalfSum : Accuracy::WeightedSum);
   subject.allocation_free = form != Form::OneCall;
-  return form == Form::OneCall ? subject : prepared(adapter<Op>(p), form, subject, algorithm);
+  return form == Form::OneCall ? subject : prepared(adapter<Op>(p), form, subject, request);
 }
 
 template <class Params>
@@ -57,22 +59,24 @@ std::string parameters_of(const DepthwiseConv2dParams& p) {
 
 const char* isa() { return nnkern::isa(); }
 
+bool has_half_arithmetic() { return detail::isa_facts()->has_half_arithmetic; }
+
 Index panel_channels() { return detail::isa_facts()->nr; }
 
 Subject conv2d(const Conv2dParams& p, Form form) {
   return weighted<detail::Conv2dOp>(p, parameters_of(p), form);
 }
 
-Subject conv2d_by(Algorithm algorithm, const Conv2dParams& p) {
-  return weighted<detail::Conv2dOp>(p, parameters_of(p), Form::Prepared, algorithm);
+Subject conv2d_by(const Request& request, const Conv2dParams& p) {
+  return weighted<detail::Conv2dOp>(p, parameters_of(p), Form::Prepared, request);
 }
 
 Subject depthwise_conv2d(const DepthwiseConv2dParams& p, Form form) {
   return weighted<detail::DepthwiseConv2dOp>(p, parameters_of(p), form);
 }
 
-Subject depthwise_conv2d_by(Algorithm algorithm, const DepthwiseConv2dParams& p) {
-  return weighted<detail::DepthwiseConv2dOp>(p, parameters_of(p), Form::Prepared, algorithm);
+Subject depthwise_conv2d_by(const Request& request, const DepthwiseConv2dParams& p) {
+  return weighted<detail::DepthwiseConv2dOp>(p, parameters_of(p), Form::Prepared, request);
 }
 
 Subject transpose_conv2d(const TransposeConv2dParams& p, Form form) {

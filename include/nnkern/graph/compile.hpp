@@ -5,6 +5,7 @@
 #include "nnkern/graph/passes/fold_batch_norm.hpp"
 #include "nnkern/graph/passes/fold_constants.hpp"
 #include "nnkern/graph/passes/fuse.hpp"
+#include "nnkern/graph/passes/narrow_to_halves.hpp"
 #include "nnkern/graph/passes/simplify.hpp"
 #include "nnkern/graph/runtime/binding.hpp"
 #include "nnkern/graph/runtime/placement.hpp"
@@ -34,8 +35,9 @@ inline Result<> resize_inputs(Network& network, std::span<const Shape> shapes) {
   return {};
 }
 
+/// `convert` is null, unless floats are to be narrowed to halves.
 inline Result<> compile(Network& network, std::span<const Shape> input_shapes, bool optimize,
-                        Program& program) {
+                        const Operator* convert, Program& program) {
   network.count_uses();
   if (!input_shapes.empty()) NNKERN_TRY(resize_inputs(network, input_shapes));
   digest_constants(network);
@@ -51,6 +53,7 @@ inline Result<> compile(Network& network, std::span<const Shape> input_shapes, b
     find_instance_norms(network);
     fold_clamps(network);
   }
+  if (convert != nullptr) NNKERN_TRY(HalfPass(network, *convert).run());
   NNKERN_TRY(pack_all_weights(network));
   if (optimize) fuse_elementwise(network);
   NNKERN_TRY(own_constants(network));

@@ -4,6 +4,7 @@
 #include "nnkern/graph/layer.hpp"
 #include "nnkern/graph/plan.hpp"
 #include "nnkern/ops/all.hpp"
+#include "nnkern/ops/isa_facts.hpp"
 
 namespace nnkern {
 
@@ -16,11 +17,30 @@ struct LayerOptions {
   std::string_view name = {};
 };
 
+namespace detail {
+
+/// A `bool`, except that only a program which sets it links the conversions.
+struct HalfPrecision {
+  HalfPrecision() = default;
+  template <class Op = ConvertOp>
+  HalfPrecision(bool wanted) {
+    if (const Result<IsaFacts> facts = isa_facts(); wanted && facts && facts->has_half_arithmetic)
+      convert = &entry::describe<Op>();
+  }
+
+  const Operator* convert = nullptr;
+};
+
+}  // namespace detail
+
 struct CompileOptions {
   /// One for each input, in place of the shapes that they were described with.
   std::vector<Shape> input_shapes = {};
   /// False runs every layer as it was described, into memory of its own.
   bool optimize = true;
+  /// True runs `Float32` layers in half precision, if the CPU has arithmetic for that. It is up to twice as
+  /// fast, and good for about three digits. The network's values must stay below 65504.
+  detail::HalfPrecision half_precision = {};
 };
 
 /// Each layer is the operator of its name, with values in place of views, and gives its output. It is

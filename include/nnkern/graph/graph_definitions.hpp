@@ -122,7 +122,8 @@ NNKERN_DEFINITION Result<Plan> Graph::compile(const CompileOptions& options) con
   network.nodes.reserve(nodes_.size());
   for (const auto& node : nodes_) network.nodes.push_back(*node);
   const auto program = std::make_shared<detail::graph::Program>();
-  NNKERN_TRY(detail::graph::compile(network, options.input_shapes, options.optimize, *program));
+  NNKERN_TRY(detail::graph::compile(network, options.input_shapes, options.optimize,
+                                    options.half_precision.convert, *program));
   return Plan(program);
 }
 

@@ -102,6 +102,8 @@ constexpr Operator make_operator() {
     op.clamp = [](void* p) -> Clamp& { return static_cast<Params*>(p)->clamp; };
   if constexpr (requires { &Params::padding; })
     op.padding = [](void* p) -> Padding& { return static_cast<Params*>(p)->padding; };
+  if constexpr (HasWeights<Op>)
+    op.accumulation = [](void* p) -> Accumulation& { return static_cast<Params*>(p)->accumulation; };
   return op;
 }
 

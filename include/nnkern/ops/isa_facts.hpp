@@ -1,4 +1,4 @@
-// What the benchmark and the tests may know of the kernels in use.
+// What the graph, the benchmark and the tests may know of the kernels in use.
 #pragma once
 
 #include "nnkern/core/result.hpp"
@@ -13,6 +13,7 @@ namespace nnkern::detail {
 struct IsaFacts {
   const char* name;
   Index nr;  ///< the output channels of a tile
+  bool has_half_arithmetic;
   /// Loops of nothing but a tile's multiplies. Each returns how many it did.
   double (*float_burst)(Index rounds);
   double (*byte_burst)(Index rounds);
@@ -22,8 +23,11 @@ inline namespace NNKERN_ISA {
 
 #if NNKERN_HAS_KERNELS
 inline Result<IsaFacts> isa_facts() {
-  return IsaFacts{
-      .name = isa(), .nr = nr, .float_burst = multiply_burst_f32, .byte_burst = multiply_burst_i8};
+  return IsaFacts{.name = isa(),
+                  .nr = nr,
+                  .has_half_arithmetic = this_cpu().has_half_arithmetic,
+                  .float_burst = multiply_burst_f32,
+                  .byte_burst = multiply_burst_i8};
 }
 #else
 Result<IsaFacts> isa_facts();

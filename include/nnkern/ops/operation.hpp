@@ -23,6 +23,7 @@ struct Operator {
   /// The parameters of these names.
   Clamp& (*clamp)(void* params) = nullptr;
   Padding& (*padding)(void* params) = nullptr;
+  Accumulation& (*accumulation)(void* params) = nullptr;
   const char* (*instructions)() = nullptr;  ///< what its kernels run on
 };
 
@@ -79,6 +80,7 @@ class Operation {
   /// Null if there is no such parameter.
   Clamp* clamp() { return op != nullptr && op->clamp != nullptr ? &op->clamp(params_) : nullptr; }
   Padding* padding() { return op != nullptr && op->padding != nullptr ? &op->padding(params_) : nullptr; }
+  Accumulation* accumulation() { return has_weights() ? &op->accumulation(params_) : nullptr; }
 
   const Operator* op = nullptr;
   Layout layout = NHWC;

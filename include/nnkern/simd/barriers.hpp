@@ -59,8 +59,8 @@ NNKERN_INLINE std::array<V, N> in_order(std::array<V, N> all) {
   return all;
 }
 
-/// As `in_order`, but leaves the compiler its knowledge of the value. That spares g++ a second name for it, which
-/// it often puts into another register where few are free.
+/// As `in_order`, but leaves the compiler its knowledge of the value. That spares g++ a second name for it,
+/// which it often puts into another register where few are free.
 template <class V>
 NNKERN_INLINE V here(V value) {
 #if NNKERN_NEON

@@ -1,5 +1,5 @@
-// What the weighted sums need to know of the CPU, beyond its instruction set. x86 follows the compiler's flags.
-// AArch64 asks the system, so that one binary serves every board.
+// What the weighted sums need to know of the CPU, beyond its instruction set. x86 follows the compiler's
+// flags. AArch64 asks the system, so that one binary serves every board.
 #pragma once
 
 #include "nnkern/core/kernel_request.hpp"
@@ -50,7 +50,8 @@ inline Result<> check_request(const char* op, const KernelRequest& request) {
   const ByteMultiply best = this_cpu().multiply;
   const bool multiplies = request.multiply == ByteMultiply::Fastest ||
                           (NNKERN_NEON == 64 ? request.multiply <= best : request.multiply == best);
-  const bool issues = NNKERN_NEON == 64 || request.pipeline == Pipeline::Own;
+  const bool issues =
+      NNKERN_NEON == 64 || request.pipeline == Pipeline::Own || request.pipeline == Pipeline::OutOfOrder;
   if (multiplies && issues) return {};
   return invalid(op, ": this CPU has no such kernel");
 }

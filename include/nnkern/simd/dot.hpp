@@ -1,11 +1,12 @@
 // Picks this instruction set's multiplies for the weighted sums. Each is a struct with a `name`, the `format`
 // that it wants, and the vector type `Sum`. There are three kinds, one for each kind of tile:
 //
-// - A *dot* multiplies `kr` neighbouring inputs by a vector of weights, in which each lane is an output channel.
-//   `load_input<Lanes>` reads one such group of inputs, or `input_lanes` of them. `add<Lane>` adds group `Lane`
-//   times the weights to vector `v` of a pixel's sums. One vector of weights serves `sums_per_weights` of those.
-//   `split_for`, if it is there, lists the pipelines that get tiles of their own. Those call `issue<Lane>`,
-//   which is `add<Lane>` as one instruction that stays in its place.
+// - A *dot* multiplies `kr` neighbouring inputs by a vector of weights, in which each lane is an output
+// channel.
+//   `load_input<Lanes>` reads one such group of inputs, or `input_lanes` of them. `add<Lane>` adds group
+//   `Lane` times the weights to vector `v` of a pixel's sums. One vector of weights serves `sums_per_weights`
+//   of those. `split_for`, if it is there, lists the pipelines that get tiles of their own. Those call
+//   `issue<Lane>`, which is `add<Lane>` as one instruction that stays in its place.
 // - *Taps* are for depthwise windows of any size. `add` adds `kr` taps to a panel's sums, or to half of them.
 //   `turn<true>` puts the channels into the order in which `add` keeps them, and `turn<false>` back.
 // - *Rows* are for sliding depthwise windows. A lane holds one channel's values from `kr` neighbouring rows.

@@ -149,8 +149,8 @@
 #define NNKERN_UNROLL
 #endif
 
-// A kernel that puts its instructions in order itself. If g++ schedules it before allocating registers, it moves
-// the sums from register to register around each loop.
+// A kernel that puts its instructions in order itself. If g++ schedules it before allocating registers, it
+// moves the sums from register to register around each loop.
 #if NNKERN_NEON == 64 && defined(__OPTIMIZE__) && !defined(__clang__)
 #define NNKERN_ORDERED_KERNEL NNKERN_KERNEL [[gnu::optimize("no-schedule-insns")]]
 #else

@@ -48,8 +48,8 @@ inline constexpr float sum_shift = 0x1.8p23F;
 
 /// What a tile makes of its finished sums, while they are in registers.
 struct OutputStage {
-  /// `Float` and `Half` clamp them, `Int` stores them as they are, and `UnsignedByte` requantises them to bytes of
-  /// either sign.
+  /// `Float` and `Half` clamp them, `Int` stores them as they are, and `UnsignedByte` requantises them to
+  /// bytes of either sign.
   Scalar type = Scalar::Float;
   bool clamps = false;  ///< if not, the type's own range is the only bound, and the clamp may be skipped
   Clamp clamp = {};
@@ -101,7 +101,8 @@ using TileKernel = void (*)(const TileJob&);
 
 /// A family of tiles. All of them read one packing of the weights.
 struct Tiles {
-  using ByHeight = std::array<TileKernel, std::max(mr, NNKERN_NEON == 64 ? 8 : 6)>;  ///< the tile of h pixels is at h - 1
+  using ByHeight =
+      std::array<TileKernel, std::max(mr, NNKERN_NEON == 64 ? 8 : 6)>;  ///< the tile of h pixels is at h - 1
 
   const char* name = "";
   TileFormat format = {};

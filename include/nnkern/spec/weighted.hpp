@@ -10,9 +10,10 @@ namespace nnkern {
 /// How a layer sums its products.
 enum class Accumulation : std::uint8_t {
   Full,  ///< in floats, or exactly if it is quantised
-  /// For `Float16` alone. Where the CPU can and that is faster, up to 64 products at a time are summed in half
-  /// precision, and those subtotals in floats. An output may then be off by 2^-5 of the sum of its products' and
-  /// its bias's magnitudes, and typically is by 0.1% of its size. Each subtotal must stay below 65504.
+  /// For `Float16` alone. Where the CPU can and that is faster, up to 64 products at a time are summed in
+  /// half precision, and those subtotals in floats. An output may then be off by 2^-5 of the sum of its
+  /// products' and its bias's magnitudes, and typically is by 0.1% of its size. Each subtotal must stay below
+  /// 65504.
   Half
 };
 
@@ -244,8 +245,8 @@ namespace detail {
 /// Types and quantisation. `geometry` is the outcome of `check_weights_shape`, and `axis` the weights' O
 /// axis.
 template <class Params>
-Result<> check_weighted_setup(const char* op, DataType type, const WeightedSetup& setup,
-                                     const Params& params, const Result<>& geometry, int axis) {
+Result<> check_weighted_setup(const char* op, DataType type, const WeightedSetup& setup, const Params& params,
+                              const Result<>& geometry, int axis) {
   NNKERN_TRY(check_value_type(op, "x", type));
   NNKERN_TRY(check_quantization(op, "input", type, setup.input));
   NNKERN_TRY(check_quantization(op, "output", type, setup.output));
@@ -268,8 +269,8 @@ Result<> check_weighted_setup(const char* op, DataType type, const WeightedSetup
 inline Result<> check_conv2d_setup(Layout layout, DataType type, const WeightedSetup& setup,
                                    const Conv2dParams& params) {
   const Shape& weights = setup.weights.shape();
-  NNKERN_TRY(check_weighted_setup("conv2d", type, setup, params,
-                                  check_weights_shape(layout, weights, params), 0));
+  NNKERN_TRY(
+      check_weighted_setup("conv2d", type, setup, params, check_weights_shape(layout, weights, params), 0));
   if (!setup.input_shape.empty()) NNKERN_TRY(conv2d_shape(layout, setup.input_shape, weights, params));
   return {};
 }

@@ -34,6 +34,18 @@ class Algorithm {
 
   const char* name;
   Memory memory;  ///< of the packed weights
+
+ protected:
+  /// Adds to the name that of the dot tiles which the algorithm runs.
+  void name_tiles(const PackedWeights& filter) {
+    char* end = full_name_.data();
+    for (const std::string_view part : {name, " by ", filter.kernel_set.name()})
+      end = std::ranges::copy(part, end).out;
+    name = full_name_.data();
+  }
+
+ private:
+  std::array<char, 80> full_name_ = {};
 };
 
 /// The algorithm other than the direct one that can run a convolution, not yet packed, or null.

@@ -59,7 +59,7 @@ PreparedResult prepare_conv2d(Layout layout, const WeightedSetup& setup, const C
                                                            : choose_kernel_set<s, TileKind::Dot>,
                                .choose_algorithm = choose_conv_algorithm<s>,
                                .winograd_gain = winograd_gain<s>,
- .request = request},
+                               .request = request},
                               setup);
 }
 

@@ -85,12 +85,16 @@ class Convolution final : public Prepared {
   }
 
   static ImageExtents extents_of(const ConvolutionKind& kind, const Shape& weights) {
-    return {.n = weights[0], .c = size_product({weights[3], kind.params.groups}), .h = weights[1], .w = weights[2]};
+    return {.n = weights[0],
+            .c = size_product({weights[3], kind.params.groups}),
+            .h = weights[1],
+            .w = weights[2]};
   }
 
   /// The tiles and the sizes of the packed weights. Winograd's method needs floats or int16, so the narrower
   /// multiplies give way to those where it gains more than they do.
-  static PackedWeights choose_packing(const ConvolutionKind& kind, const WeightsSource& source, const Shape& x) {
+  static PackedWeights choose_packing(const ConvolutionKind& kind, const WeightsSource& source,
+                                      const Shape& x) {
     const Conv2dParams& params = kind.params;
     const auto packing = [&](const KernelNeeds& needs) {
       const KernelSet kernel_set = kind.choose_kernels(needs);
@@ -119,7 +123,8 @@ class Convolution final : public Prepared {
     const Conv2dParams& params = kind.params;
     const Result<Shape> y = convolved_shape(kind.op, kind.layout, x, extents_of(kind, weights), params.stride,
                                             params.dilation, params.padding);
-    const ImageExtents out = y && y->elements() > 0 ? image_extents(kind.layout, *y) : ImageExtents{1, 1, 64, 64};
+    const ImageExtents out =
+        y && y->elements() > 0 ? image_extents(kind.layout, *y) : ImageExtents{1, 1, 64, 64};
     return windows(params, filter, params.padding).sized(out.n, out.h, out.w);
   }
 
@@ -136,8 +141,9 @@ class Convolution final : public Prepared {
       other_ = nullptr;
       return {};
     }
+    NNKERN_TRY(other_->pack(job, source));
     kernel = other_->name;
-    return other_->pack(job, source);
+    return {};
   }
 
   static ConvJob windows(const Conv2dParams& params, const PackedWeights& filter, const Padding& padding) {

@@ -15,7 +15,8 @@ class Dense final : public Prepared {
     const WeightsSource source = WeightsSource::of(type, setup, {axis, -1, -1, 1 - axis}, params);
     auto dense = std::make_unique<Dense>(
         type, setup, params,
-        PackedWeights(choose({.wide = source.wide(), .halves = source.halves, .request = request}), source.weights.type(), source.weights.shape(), 1, true));
+        PackedWeights(choose({.wide = source.wide(), .halves = source.halves, .request = request}),
+                      source.weights.type(), source.weights.shape(), 1, true));
     NNKERN_TRY(dense->direct_.pack({}, source));
     return std::unique_ptr<const Prepared>(std::move(dense));
   }
@@ -95,7 +96,8 @@ class Dense final : public Prepared {
 
 /// For checked arguments.
 template <DataType D>
-PreparedResult prepare_fully_connected(const WeightedSetup& setup, const FullyConnectedParams& params, const KernelRequest& request) {
+PreparedResult prepare_fully_connected(const WeightedSetup& setup, const FullyConnectedParams& params,
+                                       const KernelRequest& request) {
   return Dense::prepare(D, setup, params, request, choose_kernel_set<storage_of(D), TileKind::CompactDot>);
 }
 

@@ -1,7 +1,7 @@
 // The driver of depthwise convolutions with 3 or 5 columns at stride 1 or 2. A task walks down a strip of the
-// image, which is narrow enough for the rows of a window to stay in the first-level cache. Images whose channels
-// are not contiguous are transposed on the way in and out. A dilated convolution is a plain one on each of its
-// phases.
+// image, which is narrow enough for the rows of a window to stay in the first-level cache. Images whose
+// channels are not contiguous are transposed on the way in and out. A dilated convolution is a plain one on
+// each of its phases.
 //
 // depthwise_ring.hpp and depthwise_bytes.hpp compute a strip.
 #pragma once
@@ -74,8 +74,8 @@ class SlidingDepthwise : public Algorithm {
       const Footprint& own = method.footprint_;
       const Index column_bytes = own.window_bytes * job.horizontal.stride + 4;
       const Index near_bytes = this_cpu().l1_bytes * 3 / 4;
-      channels =
-          EvenCut::of(method.channels_, own.channel_unit, near_bytes / (column_bytes * std::min(y.width, 2 * width)));
+      channels = EvenCut::of(method.channels_, own.channel_unit,
+                             near_bytes / (column_bytes * std::min(y.width, 2 * width)));
       columns = EvenCut::of(y.width, width, near_bytes / (column_bytes * channels.largest()));
       if (transposes) {
         // Transposing is fastest on few planes and long runs, and whole rows join into one.
@@ -167,14 +167,15 @@ class SlidingDepthwise : public Algorithm {
 
   /// The work of one task. Both images have contiguous channels.
   struct Strip {
-    ConstImage x;   ///< all that the windows read, but for padding
+    ConstImage x;  ///< all that the windows read, but for padding
     Image y;
     Index top;      ///< the row of x at which the first window starts
     Index left;     ///< and its column
     Index channel;  ///< the first, among those of the whole layer
   };
 
-  SlidingDepthwise(const char* kernel, const Shape& weights) : Algorithm(kernel), channels_(weights[0]), group_(weights[3]) {}
+  SlidingDepthwise(const char* kernel, const Shape& weights)
+      : Algorithm(kernel), channels_(weights[0]), group_(weights[3]) {}
 
   virtual void slide(const ConvJob& job, const PhasePlan& plan, Byte* scratch, const Strip& strip) const = 0;
 
@@ -232,7 +233,8 @@ class SlidingDepthwise : public Algorithm {
     }
     const Image target = job.y.part(region);
     const Image y = target.channel_stride == target.size ? target : target.dense_at(plan.outputs.in(scratch));
-    slide(job, plan, scratch, {.x = x, .y = y, .top = -rows.begin, .left = -columns.begin, .channel = region.channel});
+    slide(job, plan, scratch,
+          {.x = x, .y = y, .top = -rows.begin, .left = -columns.begin, .channel = region.channel});
     if (y.data != target.data) copy_image(y, target);
   }
 };

@@ -1,10 +1,11 @@
-// Sliding depthwise windows of bytes on AArch64, in one pass: a tile reads the image where it lies, and stores
-// requantised outputs. A tile is eight channels of a few neighbouring outputs.
+// Sliding depthwise windows of bytes on AArch64, in one pass: a tile reads the image where it lies, and
+// stores requantised outputs. A tile is eight channels of a few neighbouring outputs.
 //
 // Bytes keep their zero point, for which the bias makes up. So padding cannot be skipped: it is read from a
 // pixel that holds the zero point. That also leaves the tile without a branch.
 //
-// The weights of each eight channels lie together: | bias | rows 0 to 2 of tap 0 | of tap 1 | ... | further rows |
+// The weights of each eight channels lie together: | bias | rows 0 to 2 of tap 0 | of tap 1 | ... | further
+// rows |
 #pragma once
 
 #include "nnkern/kernels/conv/depthwise.hpp"
@@ -33,7 +34,8 @@ struct ByteStrip {
   std::uint8_t zero = 0;
 };
 
-/// Where some rows of a tile's windows start, and the bytes from one column to the next. Padding does not move.
+/// Where some rows of a tile's windows start, and the bytes from one column to the next. Padding does not
+/// move.
 template <int Rows>
 struct ByteRows {
   NNKERN_INLINE ByteRows(const ByteStrip& job, Index top, Index left) {
@@ -49,15 +51,16 @@ struct ByteRows {
   Index step[Rows];
 };
 
-/// One pass of a tile over its columns, in one group of rows. While a column is multiplied, the next one is made
-/// ready and a later one is loaded, for cores that run in order. This is a class because g++ would keep in memory
-/// what lambdas of this depth capture.
+/// One pass of a tile over its columns, in one group of rows. While a column is multiplied, the next one is
+/// made ready and a later one is loaded, for cores that run in order. This is a class because g++ would keep
+/// in memory what lambdas of this depth capture.
 template <class Multiply, int Taps, int Stride, int Width>
 class ByteSweep {
  public:
   using Sums = I32[Width][2];
 
-  NNKERN_INLINE ByteSweep(const ByteStrip& job, const ByteRows<Multiply::rows>& window, Index left, Index channel)
+  NNKERN_INLINE ByteSweep(const ByteStrip& job, const ByteRows<Multiply::rows>& window, Index left,
+                          Index channel)
       : padding_(job.padding), left_(left), width_(job.x.width) {
     if constexpr (Multiply::widens) origin_ = {splat<U8>(job.flip), splat<U8>(job.zero)};
     NNKERN_UNROLL
@@ -68,7 +71,8 @@ class ByteSweep {
     fetch<0, 0, rows>();
     if constexpr (Multiply::lookahead > 1) fetch<1, 0, rows>();
     NNKERN_UNROLL
-    for (int tap = 0; tap < Taps; ++tap) w_[tap] = Multiply::load_weights(weights + tap * Multiply::tap_bytes);
+    for (int tap = 0; tap < Taps; ++tap)
+      w_[tap] = Multiply::load_weights(weights + tap * Multiply::tap_bytes);
     add_from<0>(sums, Multiply::finish(Multiply::begin(loaded_[0], origin_), origin_));
   }
 
@@ -114,7 +118,8 @@ class ByteSweep {
 
   template <int At, int Tap = 0>
   NNKERN_INLINE void settle(Sums& sums) {
-    if constexpr (constexpr int p = output_of(At, Tap); p >= 0) Multiply::template settle<Tap>(sums[p], pending_[p]);
+    if constexpr (constexpr int p = output_of(At, Tap); p >= 0)
+      Multiply::template settle<Tap>(sums[p], pending_[p]);
     if constexpr (Tap + 1 < Taps) settle<At, Tap + 1>(sums);
   }
 
@@ -164,10 +169,12 @@ NNKERN_KERNEL void byte_sliding_tile(const ByteStrip& given) {
         for (int i = 0; i < 2 * Width; ++i) sums[i / 2][i % 2] = load<I32>(weights + i % 2 * vector_bytes);
         weights += ByteStrip::bias_bytes;
         for (Index group = 0; group < groups; ++group, weights += Taps * Multiply::tap_bytes) {
-          const auto window = Taps == 3 ? first : ByteRows<Multiply::rows>(job, top + group * Multiply::rows, left);
+          const auto window =
+              Taps == 3 ? first : ByteRows<Multiply::rows>(job, top + group * Multiply::rows, left);
           ByteSweep<Multiply, Taps, Stride, Width>(job, window, left, channel).add(sums, weights);
         }
-        requantize_tile<Width>(sums, job.scales + channel, given.stage, output + channel, job.y.pixel_stride, WholeVectors{});
+        requantize_tile<Width>(sums, job.scales + channel, given.stage, output + channel, job.y.pixel_stride,
+                               WholeVectors{});
       }
     }
   }
@@ -197,7 +204,8 @@ inline constexpr ByteSlidingKernels byte_sliding_kernels = [] {
                              .place = Multiply::place};
   unroll<2 * (Multiply::widest - ByteSlidingKernels::narrowest + 1)>([&](auto constant) {
     constexpr int i = decltype(constant)::value;
-    kernels.tiles[i % 2][i / 2] = byte_sliding_tile<Columns, Taps, 1 + i % 2, ByteSlidingKernels::narrowest + i / 2>;
+    kernels.tiles[i % 2][i / 2] =
+        byte_sliding_tile<Columns, Taps, 1 + i % 2, ByteSlidingKernels::narrowest + i / 2>;
   });
   return kernels;
 }();
@@ -210,18 +218,22 @@ class ByteDepthwise final : public SlidingDepthwise {
   /// For a window that suits; null if the layer does not. Only signed inputs and weights without a zero point
   /// can be multiplied as they are.
   template <class = void>
-  static std::unique_ptr<Algorithm> choose(const ConvJob& job, const WeightsSource& source, ByteMultiply multiply) {
+  static std::unique_ptr<Algorithm> choose(const ConvJob& job, const WeightsSource& source,
+                                           ByteMultiply multiply) {
     const PackedWeights& filter = *job.filter;
     const Shape& weights = source.weights.shape();
     const bool three = filter.width == 3;
     if (!filter.tiles().depthwise || !filter.tiles_finish() || weights[0] < ByteStrip::tile_channels ||
         (three && filter.height > 3))
       return nullptr;
-    const ByteSlidingKernels* kernels = three ? &byte_sliding_kernels<WideningColumns, 3> : &byte_sliding_kernels<WideningColumns, 5>;
-    const ByteSlidingKernels* pairs = three ? &byte_sliding_kernels<PairColumns, 3> : &byte_sliding_kernels<PairColumns, 5>;
+    const ByteSlidingKernels* kernels =
+        three ? &byte_sliding_kernels<WideningColumns, 3> : &byte_sliding_kernels<WideningColumns, 5>;
+    const ByteSlidingKernels* pairs =
+        three ? &byte_sliding_kernels<PairColumns, 3> : &byte_sliding_kernels<PairColumns, 5>;
     if (source.type == QAsymmS8 && filter.limb_format[0].zero == 128) {
       if (multiply == ByteMultiply::Pairs && pairs_fit(filter, source, pairs->rows)) kernels = pairs;
-      if (multiply >= ByteMultiply::Dot) kernels = three ? &byte_sliding_kernels<DotColumns, 3> : &byte_sliding_kernels<DotColumns, 5>;
+      if (multiply >= ByteMultiply::Dot)
+        kernels = three ? &byte_sliding_kernels<DotColumns, 3> : &byte_sliding_kernels<DotColumns, 5>;
     }
     return std::make_unique<ByteDepthwise>(*kernels, weights);
   }
@@ -231,7 +243,8 @@ class ByteDepthwise final : public SlidingDepthwise {
     const PackedWeights& filter = *job.filter;
     groups_ = ceil_div(filter.height, kernels_.rows);
     block_bytes_ = ByteStrip::bias_bytes + groups_ * filter.width * kernels_.tap_bytes;
-    Result<Memory> allocated = Memory::allocate(size_product({ceil_div(channels_, eight), block_bytes_}), "weights");
+    Result<Memory> allocated =
+        Memory::allocate(size_product({ceil_div(channels_, eight), block_bytes_}), "weights");
     NNKERN_TRY(allocated);
     memory = std::move(*allocated);
     std::memset(memory.data(), 0, to_size(memory.size()));
@@ -244,12 +257,15 @@ class ByteDepthwise final : public SlidingDepthwise {
         const Index row = tap / filter.width;
         const Index column = tap % filter.width;
         const std::int32_t weight = weight_of(filter, source, channel, row, column);
-        Byte* const to = start + ByteStrip::bias_bytes + (row / kernels_.rows * filter.width + column) * kernels_.tap_bytes +
+        Byte* const to = start + ByteStrip::bias_bytes +
+                         (row / kernels_.rows * filter.width + column) * kernels_.tap_bytes +
                          kernels_.place(row % kernels_.rows, i % eight);
-        kernels_.widens ? store(to, static_cast<std::int16_t>(weight)) : store(to, static_cast<std::int8_t>(weight));
+        kernels_.widens ? store(to, static_cast<std::int16_t>(weight))
+                        : store(to, static_cast<std::int8_t>(weight));
         sum += weight;
       }
-      store(start + 4 * (i % eight), load<std::uint32_t>(filter.bias + 4 * channel) - static_cast<std::uint32_t>(kept_zero * sum));
+      store(start + 4 * (i % eight),
+            load<std::uint32_t>(filter.bias + 4 * channel) - static_cast<std::uint32_t>(kept_zero * sum));
     }
     // A cut between channels that is not between cache lines would fetch each line twice.
     footprint_ = {.window_bytes = filter.height, .channel_unit = alignment, .nr = eight};
@@ -258,9 +274,11 @@ class ByteDepthwise final : public SlidingDepthwise {
 
  private:
   /// In steps.
-  static std::int32_t weight_of(const PackedWeights& filter, const WeightsSource& source, Index channel, Index row, Index column) {
+  static std::int32_t weight_of(const PackedWeights& filter, const WeightsSource& source, Index channel,
+                                Index row, Index column) {
     const StorageParams& format = filter.limb_format[0];
-    return (load<std::uint8_t>(ConstImage(source.weights, NHWC).at(channel, row, column, 0)) ^ format.flip) - format.zero;
+    return (load<std::uint8_t>(ConstImage(source.weights, NHWC).at(channel, row, column, 0)) ^ format.flip) -
+           format.zero;
   }
 
   /// Whether no two weights that `PairColumns` sums in 16 bits are both -128.

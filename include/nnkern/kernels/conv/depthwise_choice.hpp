@@ -6,8 +6,8 @@
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// The sliding algorithm with the narrowest multiply that is allowed, and then the widest tiles that the channels
-/// fill; or null.
+/// The sliding algorithm with the narrowest multiply that is allowed, and then the widest tiles that the
+/// channels fill; or null.
 template <Storage S, bool Groups>
 std::unique_ptr<Algorithm> choose_sliding(const ConvJob& job, const WeightsSource& source,
                                           const Padding& padding, const KernelRequest& request) {
@@ -16,7 +16,8 @@ std::unique_ptr<Algorithm> choose_sliding(const ConvJob& job, const WeightsSourc
   const Shape& weights = source.weights.shape();
   const auto first_of = [&](std::initializer_list<const SlidingKernels*> all) -> std::unique_ptr<Algorithm> {
     for (const SlidingKernels* kernels : all) {
-      if (RingDepthwise::can_run(*job.filter, weights, *kernels)) return std::make_unique<RingDepthwise>(*kernels, weights);
+      if (RingDepthwise::can_run(*job.filter, weights, *kernels))
+        return std::make_unique<RingDepthwise>(*kernels, weights);
     }
     return nullptr;
   };

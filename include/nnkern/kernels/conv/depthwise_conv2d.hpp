@@ -22,7 +22,7 @@ PreparedResult prepare_depthwise_conv2d(Layout layout, const WeightedSetup& setu
                                           .padding = params.padding,
                                           .groups = channels,
                                           .clamp = params.clamp,
- .accumulation = params.accumulation},
+                                          .accumulation = params.accumulation},
                                .choose_kernels = by_lanes ? choose_kernel_set<s, TileKind::Depthwise>
                                                           : choose_kernel_set<s, TileKind::Dot>,
                                .choose_algorithm = choose_sliding<s, false>,

@@ -72,7 +72,8 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
     cover(masked ? tile_channels : job.channels, tile_channels, [&](Index channel) NNKERN_LAMBDA {
       Sum sums[Width][vectors];
       unroll<vectors>([&](int v) NNKERN_LAMBDA {
-        const Sum bias = Loads::template load<Sum>(job.bias + channel * format.sum_bytes() + v * vector_bytes);
+        const Sum bias =
+            Loads::template load<Sum>(job.bias + channel * format.sum_bytes() + v * vector_bytes);
         unroll<Width>([&](int p) NNKERN_LAMBDA { sums[p][v] = bias; });
       });
       const Byte* weights = job.weights + channel * weight_bytes;
@@ -91,7 +92,8 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
           if ((column >= Taps / 2 || column >= before) && (span - column > Taps / 2 || span - column > after))
               [[likely]] {
             // Left free, g++ would load the input again for each tap.
-            const auto input = early(column) ? next : in_order(inputs(at + column % reach * job.pixel_stride));
+            const auto input =
+                early(column) ? next : in_order(inputs(at + column % reach * job.pixel_stride));
             if constexpr (early(column + 1)) next = in_order(inputs(in_register(at + job.pixel_stride)));
             unroll<Taps>([&](auto tap) NNKERN_LAMBDA {
               constexpr int from = column - decltype(tap)::value;

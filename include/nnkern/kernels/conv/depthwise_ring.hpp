@@ -1,6 +1,6 @@
-// Sliding depthwise windows of floats, halves and int16. Each input row is packed once, into a ring that stays in
-// the first-level cache, or is read where it is.
-// Groups of 2 or 4 channels are the same with more rows: in copy j of a row, channel c holds channel c ^ j.
+// Sliding depthwise windows of floats, halves and int16. Each input row is packed once, into a ring that
+// stays in the first-level cache, or is read where it is. Groups of 2 or 4 channels are the same with more
+// rows: in copy j of a row, channel c holds channel c ^ j.
 #pragma once
 
 #include "nnkern/kernels/conv/depthwise.hpp"
@@ -31,8 +31,8 @@ class RingDepthwise final : public SlidingDepthwise {
     packed_rows_ = ceil_div(filter.height + kr - 1, kr);
     column_bytes_ = channels_ * entry_bytes_;
     limb_bytes_ = size_product({kr, packed_rows_, group_, filter.width, column_bytes_});
-    Result<Memory> allocated =
-        Memory::allocate(size_sum(size_product({filter.limbs, limb_bytes_}), 2 * channels_ + vector_bytes), "weights");
+    Result<Memory> allocated = Memory::allocate(
+        size_sum(size_product({filter.limbs, limb_bytes_}), 2 * channels_ + vector_bytes), "weights");
     NNKERN_TRY(allocated);
     memory = std::move(*allocated);
     std::memset(memory.data(), 0, to_size(memory.size()));
@@ -59,7 +59,8 @@ class RingDepthwise final : public SlidingDepthwise {
       }
     }
     bias_ = sums_halves() ? memory.data() + limb_bytes_ : filter.bias;
-    for (Index c = 0; c < channels_ && sums_halves(); ++c) store(bias_ + 2 * c, Half(source.bias_at<float>(c)));
+    for (Index c = 0; c < channels_ && sums_halves(); ++c)
+      store(bias_ + 2 * c, Half(source.bias_at<float>(c)));
     stage_ = sums_halves() ? half_stage(filter.stage.clamp) : filter.stage;
     // Packing rows and finishing sums work on a block of channels at a time. Some tiles need neither.
     footprint_ = {.window_bytes = packed_rows_ * group_ * entry_bytes_,

@@ -15,7 +15,8 @@ inline Index region_bytes() { return this_cpu().l2_bytes * 3 / 8; }
 /// Fewer pixels than this do not pay for fetching the weights.
 inline constexpr Index least_pixels = 48;
 inline constexpr Index most_pixels = 4096;
-/// The weights or the inputs that may count on staying in the first-level cache, while the others pass through.
+/// The weights or the inputs that may count on staying in the first-level cache, while the others pass
+/// through.
 inline Index near_bytes() { return this_cpu().l1_bytes / 2; }
 /// The sums that wait in that cache for a pass of their own.
 inline constexpr Index near_sums = 6144;
@@ -76,8 +77,8 @@ struct DirectPlan {
     channels = std::min(channels, filter.outputs);
 
     const Index channel_bytes = std::max<Index>(filter.depth * filter.tiles().format.weight_bytes(), 1);
-    const Index fit = depthwise || rows * columns <= most_compact_pixels ? most_channels
-                                                                         : near_bytes() / channel_bytes;
+    const Index fit =
+        depthwise || rows * columns <= most_compact_pixels ? most_channels : near_bytes() / channel_bytes;
     const Index passes = ceil_div(channels, std::clamp(fit / unit * unit, unit, most_channels));
     nc = round_up(ceil_div(channels, passes), unit);
     reserve_scratch(filter);

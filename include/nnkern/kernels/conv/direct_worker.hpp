@@ -296,11 +296,10 @@ class DirectWorker {
     const Index row_bytes = padded * 8;
     copy_rows({totals, row_bytes, 8}, {reinterpret_cast<const Byte*>(bias), 0, 8}, job.rows, row_bytes);
     for (int limb = 0; limb < filter_.limbs; ++limb) {
-      for_each_depth_part(tiles.format, limb == 0 ? job : upper, filter_.safe_depth,
-                          [&](TileJob& part) {
-                            multiply(tiles, part, channels);
-                            add_to_totals(totals, job.output, job.rows * padded, 8 * limb);
-                          });
+      for_each_depth_part(tiles.format, limb == 0 ? job : upper, filter_.safe_depth, [&](TileJob& part) {
+        multiply(tiles, part, channels);
+        add_to_totals(totals, job.output, job.rows * padded, 8 * limb);
+      });
     }
     for (Index row = 0; row < job.rows; ++row)
       scale_totals(job.output + row * job.output_stride, totals + row * row_bytes, job.scales, padded);

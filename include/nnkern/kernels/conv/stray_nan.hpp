@@ -16,8 +16,9 @@ using Checksum = std::array<float, lanes>;
 
 inline bool all_finite(const Checksum& checksum) { return !any_not_finite(load<F32>(checksum.data())); }
 
-/// Whether a convolution may take the tiles that sum in half precision, which look for no stray NaN. Its weights
-/// must be finite, and its groups wide enough that none is merged. Narrower ones are faster in floats anyway.
+/// Whether a convolution may take the tiles that sum in half precision, which look for no stray NaN. Its
+/// weights must be finite, and its groups wide enough that none is merged. Narrower ones are faster in floats
+/// anyway.
 inline bool suits_halves(const WeightsSource& source, Index groups) {
   const AnyConstView& weights = source.weights;
   if (!source.halves || weights.shape()[0] / groups * 2 <= nr / 2) return false;

@@ -46,13 +46,15 @@ struct AxisPhase {
 class TransposedConvolution final : public Prepared {
  public:
   static PreparedResult prepare(Layout layout, DataType type, const WeightedSetup& setup,
-                                const TransposeConv2dParams& params, const KernelRequest& request, KernelSetChoice choose) {
+                                const TransposeConv2dParams& params, const KernelRequest& request,
+                                KernelSetChoice choose) {
     NNKERN_TRY(check_request("transpose_conv2d", request));
     auto made = std::make_unique<TransposedConvolution>(layout, type, setup, params);
-    const WeightsSource whole = WeightsSource::of(
-        type, setup, layout == NHWC ? Indices{0, 1, 2, 3} : Indices{0, 2, 3, 1}, params);
+    const WeightsSource whole =
+        WeightsSource::of(type, setup, layout == NHWC ? Indices{0, 1, 2, 3} : Indices{0, 2, 3, 1}, params);
     const Shape& shape = whole.weights.shape();
-    const KernelSet kernel_set = choose({.wide = whole.wide(), .halves = suits_halves(whole, params.groups), .request = request});
+    const KernelSet kernel_set =
+        choose({.wide = whole.wide(), .halves = suits_halves(whole, params.groups), .request = request});
     const Window v{.kernel = shape[1],
                    .stride = params.stride.height,
                    .dilation = params.dilation.height,

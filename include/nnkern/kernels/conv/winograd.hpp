@@ -43,6 +43,7 @@ class Winograd final : public Algorithm {
 
   Result<> pack(const ConvJob& job, const WeightsSource& /*source*/) override {
     const PackedWeights& filter = *job.filter;
+    name_tiles(filter);
     panel_bytes_ = filter.panel_bytes / (filter.height * filter.width);
     point_bytes_ = size_product({filter.groups, filter.panels, panel_bytes_});
     const Index bytes = size_product({scheme_.side, scheme_.side, point_bytes_});
@@ -64,26 +65,31 @@ class Winograd final : public Algorithm {
 
   /// The direct algorithm's time over this one's, with the same tiles. It needs the filter's sizes alone.
   ///
-  /// In multiplies: transforming a value costs about `side * 5 / 3`. Fetching a weight costs 4 on x86, and on Arm,
-  /// whose vectors are narrower, 1 for every 2 bytes; from beyond the caches it is four times that. The direct way stages and finishes each group apart, at about
-  /// 30 for a value.
+  /// In multiplies: transforming a value costs about `side * 5 / 3`. Fetching a weight costs 4 on x86, and on
+  /// Arm, whose vectors are narrower, 1 for every 2 bytes; from beyond the caches it is four times that. The
+  /// direct way stages and finishes each group apart, at about 30 for a value.
   static double gain(const WinogradScheme& scheme, const ConvJob& job) {
     const PackedWeights& filter = *job.filter;
     const WinogradPlan plan(scheme, job, 1);
     const auto real = [](Index count) { return static_cast<double>(count); };
     const double products = real(filter.inputs) * real(filter.outputs);
     const double channels = real(filter.inputs + filter.outputs);
-    const double cached = tuning.has_third_level ? 0x1p20 : real(this_cpu().l2_bytes / filter.format().weight_bytes());
+    const double cached =
+        tuning.has_third_level ? 0x1p20 : real(this_cpu().l2_bytes / filter.format().weight_bytes());
     const double nearby = tuning.has_third_level ? 4 : real(filter.format().weight_bytes()) / 2;
-    const auto fetch = [&](Index weights) { return real(weights * filter.groups) * products > cached ? 4 * nearby : nearby; };
+    const auto fetch = [&](Index weights) {
+      return real(weights * filter.groups) * products > cached ? 4 * nearby : nearby;
+    };
     // Each task reads all the transformed weights, which are up to four times as many. A third level of cache
     // hides all but the first time.
     const double passes = tuning.has_third_level ? 1 : real(plan.square_parts);
     const Index taps = filter.height * filter.width;
-    const double direct = (real(job.y.batch * job.y.height * job.y.width) + fetch(tuning.has_third_level ? plan.points : taps)) *
+    const double direct = (real(job.y.batch * job.y.height * job.y.width) +
+                           fetch(tuning.has_third_level ? plan.points : taps)) *
                           (real(taps) * products + (filter.groups > 1 ? 30 : 0) * channels);
     return direct / real(plan.points) /
-           ((real(plan.total) + passes * fetch(plan.points)) * products + real(plan.total * scheme.side) * 5 / 3 * channels);
+           ((real(plan.total) + passes * fetch(plan.points)) * products +
+            real(plan.total * scheme.side) * 5 / 3 * channels);
   }
 
   bool pays(const ConvJob& job) const override { return gain(scheme_, job) > 1; }

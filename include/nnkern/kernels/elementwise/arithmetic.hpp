@@ -3,6 +3,7 @@
 
 #include "nnkern/kernels/elementwise/driver.hpp"
 #include "nnkern/kernels/elementwise/fixed_point.hpp"
+#include "nnkern/kernels/elementwise/halves.hpp"
 #include "nnkern/spec/elementwise.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -141,6 +142,17 @@ void bind_arithmetic(const ArithmeticParams& params, const Call& call, Emit emit
     kernels.fixed_sum = fixed_sum_kernel<Element<D>>;
   if constexpr (in_steps(s) && (op == Arithmetic::Add || op == Arithmetic::SquaredDifference))
     kernels.exact_sum = exact_sum_kernel<s, op == Arithmetic::SquaredDifference>;
+#if NNKERN_NEON == 64
+  if constexpr (D == Float16 && (Op == Arithmetic::Add || Op == Arithmetic::Sub || Op == Arithmetic::Mul)) {
+    constexpr auto function = Op == Arithmetic::Add   ? add_halves
+                              : Op == Arithmetic::Sub ? subtract_halves
+                                                      : multiply_halves;
+    if (this_cpu().has_half_arithmetic) {
+      kernels = {halves_kernel<ArithmeticConstants, function, false>,
+                 halves_kernel<ArithmeticConstants, function, true>};
+    }
+  }
+#endif
   bind_arithmetic(Op, kernels, params, call, emit);
 }
 

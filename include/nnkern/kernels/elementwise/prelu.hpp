@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nnkern/kernels/elementwise/driver.hpp"
+#include "nnkern/kernels/elementwise/halves.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -32,7 +33,12 @@ void bind_prelu(const Call& call, Emit emit) {
   const double ratio = constants.x.scale / constants.y.scale;
   constants.x_to_steps = factor(ratio);
   constants.product_to_steps = factor(ratio * constants.alpha.scale);
-  emit_binary(call, prelu_kernel<storage_of(D)>, constants, false, emit);
+  MapKernel<PreluConstants> kernel = prelu_kernel<storage_of(D)>;
+#if NNKERN_NEON == 64
+  if (D == Float16 && this_cpu().has_half_arithmetic)
+    kernel = halves_kernel<PreluConstants, prelu_halves, false>;
+#endif
+  emit_binary(call, kernel, constants, false, emit);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -36,8 +36,8 @@ inline Index kc_for(Index depth, Index roundings = most_roundings) {
   }
 }
 
-/// The most products that are summed in half precision before they join a total in floats. Such a subtotal may
-/// be off by 2^-5 of its products' magnitudes, and is typically off by 2^-10 of its own.
+/// The most products that are summed in half precision before they join a total in floats. Such a subtotal
+/// may be off by 2^-5 of its products' magnitudes, and is typically off by 2^-10 of its own.
 inline constexpr Index most_half_products = 64;
 
 /// The `TileJob::kc` for a sum in half precision.

@@ -46,7 +46,8 @@ inline constexpr Tiles dot_tiles = [] {
   tiles.format.weights = Decoder::scalar;
   tiles.format.mr = height;
   [&]<int... H>(std::integer_sequence<int, H...>) {
-    tiles.whole = {dot_tile<Dot, Decoder, Stage, H + 1, vectors, Subtotals, loads_for(Core, H + 1, height)>...};
+    tiles.whole = {
+        dot_tile<Dot, Decoder, Stage, H + 1, vectors, Subtotals, loads_for(Core, H + 1, height)>...};
     tiles.half = {dot_tile<Dot, Decoder, Stage, std::min(H + 1, tuning.low_mr), vectors / 2, Subtotals,
                            loads_for(Core, H + 1, height)>...};
   }

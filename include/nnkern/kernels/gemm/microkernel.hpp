@@ -51,7 +51,8 @@ NNKERN_INLINE void add_to_checksum(Byte* checksum, const F32 (&sums)[Height][Wid
   store(checksum, all);
 }
 
-/// Gives each pixel the bias. `Reloads` is for Arm's larger cores, on which a copy would take a multiply's turn.
+/// Gives each pixel the bias. `Reloads` is for Arm's larger cores, on which a copy would take a multiply's
+/// turn.
 template <bool Reloads, class Sum, int Height, int Width>
 NNKERN_INLINE void start_sums(Sum (&sums)[Height][Width], const Byte* bias) {
   NNKERN_UNROLL
@@ -114,7 +115,8 @@ NNKERN_ORDERED_KERNEL void dot_tile(const TileJob& job) {
       Sum sums[rows][Width];
       [[maybe_unused]] Sum excess;
       if constexpr (Decoder::keeps_zero) excess = Sum{};
-      start_sums<NNKERN_NEON == 64 && Core == Pipeline::OutOfOrder && !format.adds_rows_in_pairs && !Subtotals>(sums, job.bias + panel * panel_channels * format.sum_bytes());
+      start_sums<NNKERN_NEON == 64 && Core == Pipeline::OutOfOrder && !format.adds_rows_in_pairs &&
+                 !Subtotals>(sums, job.bias + panel * panel_channels * format.sum_bytes());
       if constexpr (format.takes_bytes()) {
         if (job.has_row_sums) {
           NNKERN_UNROLL
@@ -146,7 +148,8 @@ NNKERN_ORDERED_KERNEL void dot_tile(const TileJob& job) {
       const auto prefetch = [&](Index bytes) NNKERN_LAMBDA {
         if constexpr (tuning.prefetch_bytes > 0 && Height > 2 && Width == panel_vectors) {
           NNKERN_UNROLL
-          for (Index line = 0; line < bytes; line += 64) __builtin_prefetch(weights + tuning.prefetch_bytes + line);
+          for (Index line = 0; line < bytes; line += 64)
+            __builtin_prefetch(weights + tuning.prefetch_bytes + line);
         }
       };
       // One group of inputs: a row of weights stays in registers while the pixels pass by.

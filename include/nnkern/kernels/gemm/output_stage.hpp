@@ -139,7 +139,10 @@ struct StoreHalfSums {
 /// Rounding is monotonic, so the bounds may be rounded to halves first.
 inline OutputStage half_stage(const Clamp& clamp) {
   const auto twice = [](float bound) { return std::bit_cast<std::uint16_t>(Half(bound)) * 0x00010001U; };
-  return {.type = Scalar::Half, .clamps = clamp != Clamp{}, .lower = twice(clamp.lower), .upper = twice(clamp.upper)};
+  return {.type = Scalar::Half,
+          .clamps = clamp != Clamp{},
+          .lower = twice(clamp.lower),
+          .upper = twice(clamp.upper)};
 }
 
 /// For `Scalar::Int`.

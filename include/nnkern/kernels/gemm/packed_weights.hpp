@@ -159,7 +159,8 @@ class PackedWeights {
         for (Index at = 0; at < panel_bytes; at += 8)
           store(to + at, load<std::uint64_t>(to + at) ^ 0x8080808080808080U);
       }
-      if (format().adds_rows_in_pairs) pairs_fit_[index] = !has_lowest_twice(to, panel_bytes, format().nr * format().kr);
+      if (format().adds_rows_in_pairs)
+        pairs_fit_[index] = !has_lowest_twice(to, panel_bytes, format().nr * format().kr);
       if (tiles().depthwise && format().kr == 2) pair_rows_of(to);
     }
     if (!format().sums_integers() || wide) return;
@@ -178,7 +179,9 @@ class PackedWeights {
   }
 
   /// Sets `non_finite`, for packed weights that may multiply padding.
-  void look_for_non_finite() { non_finite = format().accumulator == Scalar::Float && !std::isfinite(largest_weight()); }
+  void look_for_non_finite() {
+    non_finite = format().accumulator == Scalar::Float && !std::isfinite(largest_weight());
+  }
 
   /// The panel that starts at output channel `first` of a group.
   const Byte* panel(int limb, Index group, Index first) const {
@@ -294,21 +297,23 @@ class PackedWeights {
 
   /// Tiles that Winograd's method may take over are left out, since that needs the plain bias.
   bool may_shift_sums() const {
-    return tuning.shifts_sums && stage.type == Scalar::UnsignedByte && (format().takes_bytes() || tiles().depthwise);
+    return tuning.shifts_sums && stage.type == Scalar::UnsignedByte &&
+           (format().takes_bytes() || tiles().depthwise);
   }
 
   /// `OutputStage::offsets`. Until `shift_sums`, each channel has the sum of its weights' magnitudes there.
   float* offsets() const { return multipliers + groups * outputs + spare_channels; }
 
-  /// Shifts the sums, if no input can move one by 2^22, or take an output beyond 16 bits before it is clamped.
-  /// All of a bias but its last 8 bits goes into the offset, which a float then holds exactly.
+  /// Shifts the sums, if no input can move one by 2^22, or take an output beyond 16 bits before it is
+  /// clamped. All of a bias but its last 8 bits goes into the offset, which a float then holds exactly.
   void shift_sums(const WeightsSource& source) {
     if (!may_shift_sums() || depth == 0) return;
     const Index channels = groups * outputs;
     const std::int32_t zero = input.zero;
     for (Index o = 0; o < channels; ++o) {
       const double reach = double{offsets()[o]} * std::max(zero, 255 - zero);
-      const double largest = (reach + std::abs(static_cast<double>(source.bias_at<Index>(o)))) * multipliers[o];
+      const double largest =
+          (reach + std::abs(static_cast<double>(source.bias_at<Index>(o)))) * multipliers[o];
       if (!(reach < 0x1p22 - 512 && largest < 32'000)) return;
     }
     for (Index o = 0; o < channels + spare_channels; ++o) {

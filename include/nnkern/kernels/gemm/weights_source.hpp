@@ -34,7 +34,8 @@ inline AnyConstView filter_view(const AnyConstView& weights, const Indices& axes
 struct WeightsSource {
   /// `axes` is as for `filter_view`.
   template <class Params>
-  static WeightsSource of(DataType type, const WeightedSetup& setup, const Indices& axes, const Params& params) {
+  static WeightsSource of(DataType type, const WeightedSetup& setup, const Indices& axes,
+                          const Params& params) {
     return {.type = type,
             .weights = filter_view(setup.weights, axes, setup.weights.data()),
             .bias = setup.bias,

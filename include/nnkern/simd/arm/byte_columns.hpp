@@ -1,7 +1,8 @@
 // AArch64's multiplies for depthwise windows of bytes that are read where they lie. Each takes eight channels
 // of one column of the window, in `Rows` rows at once, and has these members:
 //
-// - `begin` and `finish` turn those rows into a `Column`. They are two steps so that other work can go between.
+// - `begin` and `finish` turn those rows into a `Column`. They are two steps so that other work can go
+// between.
 // - `add` adds a column times one tap's weights to two vectors of sums. It may leave products in `Pending`,
 //   which `settle` adds once the column's other multiplies have been issued.
 // - `place` tells where the weight of a row and a channel lies among the `tap_bytes` of a tap.
@@ -18,7 +19,9 @@ NNKERN_INLINE int8x8_t low_bytes(U8 x) { return vget_low_s8(cast<int8x16_t>(x));
 NNKERN_INLINE U8 load_low_half_and_step(const Byte*& from, Index step) {
   U8 vector;
   const Byte* next = from;
-  asm volatile("ld1 {%0.8b}, [%1], %2" : "=w"(vector), "+r"(next) : "r"(step), "m"(*reinterpret_cast<const EightBytes*>(from)));
+  asm volatile("ld1 {%0.8b}, [%1], %2"
+               : "=w"(vector), "+r"(next)
+               : "r"(step), "m"(*reinterpret_cast<const EightBytes*>(from)));
   from = next;
   return vector;
 }
@@ -50,7 +53,9 @@ struct DotColumns : NothingPending {
   using Weights = std::array<U8, 2>;
 
   static constexpr Index place(Index row, Index channel) { return 4 * channel + row; }
-  NNKERN_INLINE static Weights load_weights(const Byte* from) { return {load<U8>(from), load<U8>(from + 16)}; }
+  NNKERN_INLINE static Weights load_weights(const Byte* from) {
+    return {load<U8>(from), load<U8>(from + 16)};
+  }
 
   NNKERN_INLINE static Column begin(const Rows& x, const ByteOrigin& /*origin*/) {
     const U8 upper = here(vzip1q_u8(x[0], x[1]));
@@ -73,8 +78,8 @@ struct DotColumns : NothingPending {
   }
 };
 
-/// Signed bytes by `smull` and `smlal`, as in `PairsDot`. The products of an output are numbered by tap and then
-/// by row. An even one is summed with the next in 16 bits, so their weights must not both be -128.
+/// Signed bytes by `smull` and `smlal`, as in `PairsDot`. The products of an output are numbered by tap and
+/// then by row. An even one is summed with the next in 16 bits, so their weights must not both be -128.
 template <int Taps>
 struct PairColumns {
   static constexpr const char* name = "depthwise i8 smull, sliding";
@@ -92,7 +97,9 @@ struct PairColumns {
   NNKERN_INLINE static Weights load_weights(const Byte* from) {
     Weights w;
     NNKERN_UNROLL
-    for (std::size_t r = 0; r < rows; ++r) { w[r] = vld1_s8(reinterpret_cast<const std::int8_t*>(from) + 8 * r); }
+    for (std::size_t r = 0; r < rows; ++r) {
+      w[r] = vld1_s8(reinterpret_cast<const std::int8_t*>(from) + 8 * r);
+    }
     return w;
   }
 
@@ -104,7 +111,8 @@ struct PairColumns {
     NNKERN_UNROLL
     for (std::size_t r = 0; r < rows; ++r) {
       I16& pair = pending[(Tap * rows + r) / 2];
-      pair = here((Tap * rows + r) % 2 == 0 ? vmull_s8(low_bytes(x[r]), w[r]) : vmlal_s8(pair, low_bytes(x[r]), w[r]));
+      pair = here((Tap * rows + r) % 2 == 0 ? vmull_s8(low_bytes(x[r]), w[r])
+                                            : vmlal_s8(pair, low_bytes(x[r]), w[r]));
     }
   }
   template <int Tap>
@@ -118,7 +126,8 @@ struct PairColumns {
   }
 };
 
-/// Any bytes, with any zero points. They are widened as they are loaded, and the weights when they are packed.
+/// Any bytes, with any zero points. They are widened as they are loaded, and the weights when they are
+/// packed.
 template <int Taps>
 struct WideningColumns : NothingPending {
   static constexpr const char* name = "depthwise i8 widened, sliding";
@@ -135,7 +144,9 @@ struct WideningColumns : NothingPending {
   NNKERN_INLINE static Weights load_weights(const Byte* from) {
     Weights w;
     NNKERN_UNROLL
-    for (std::size_t r = 0; r < rows; ++r) { w[r] = load<I16>(from + 16 * r); }
+    for (std::size_t r = 0; r < rows; ++r) {
+      w[r] = load<I16>(from + 16 * r);
+    }
     return w;
   }
 
@@ -152,7 +163,9 @@ struct WideningColumns : NothingPending {
   NNKERN_INLINE static Column finish(const Flipped& x, const ByteOrigin& origin) {
     Column column;
     NNKERN_UNROLL
-    for (std::size_t r = 0; r < rows; ++r) { column[r] = cast<I16>(here(vsubl_u8(x[r], vget_low_u8(origin.zero)))); }
+    for (std::size_t r = 0; r < rows; ++r) {
+      column[r] = cast<I16>(here(vsubl_u8(x[r], vget_low_u8(origin.zero))));
+    }
     return column;
   }
   template <int Tap>

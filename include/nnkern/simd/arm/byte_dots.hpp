@@ -29,8 +29,9 @@ NNKERN_INLINE U8 load_first(const Byte* from) {
   }
 }
 
-/// For cores without `sdot`. `smull` gives eight products of 16 bits, `smlal` adds eight more, and `sadalp` adds
-/// neighbours to the sums. A Cortex-A72 has a pipe of its own for the last, so this is twice as fast as int16.
+/// For cores without `sdot`. `smull` gives eight products of 16 bits, `smlal` adds eight more, and `sadalp`
+/// adds neighbours to the sums. A Cortex-A72 has a pipe of its own for the last, so this is twice as fast as
+/// int16.
 ///
 /// Two products fit 16 bits unless all four factors are -128. So only panels in which no weight of -128 has
 /// another below it take two rows at once. The others take one row, without `smlal`.
@@ -63,8 +64,8 @@ struct PairsDot {
     return here(vpadalq_s16(sum, products(weights, input, v)));
   }
 
-  /// The inputs for two rows of weights. They need neighbouring registers, which g++ would copy them out of. So
-  /// even and odd pixels each have their own.
+  /// The inputs for two rows of weights. They need neighbouring registers, which g++ would copy them out of.
+  /// So even and odd pixels each have their own.
   NNKERN_INLINE static void load_two_inputs(int8x16_t (&to)[2], const Byte* from, int pixel) {
     const auto& bytes = *reinterpret_cast<const std::array<Byte, 4>*>(from);
     if (pixel % 2 == 0) {
@@ -92,7 +93,8 @@ struct PairsDot {
       }
     } else if (end - at >= 4) {  // the last pass loads nothing for another
       load_operands(w, first, weights, panel_bytes, row[0] + at);
-      for (const std::ptrdiff_t last = at + ((end - at) & -4) - 4; at != last;) pass<true>(sums, row, at, weights, w, first);
+      for (const std::ptrdiff_t last = at + ((end - at) & -4) - 4; at != last;)
+        pass<true>(sums, row, at, weights, w, first);
       pass<false>(sums, row, at, weights, w, first);
     }
   }
@@ -105,7 +107,9 @@ struct PairsDot {
     I16 pairs[count];
     int8x16_t bytes = {};
     for (Index round = 0; round < rounds; ++round) {
-      each_in_order(pairs, [&](int /*i*/) NNKERN_LAMBDA { return (bytes = in_order(bytes), products(bytes, bytes, 0)); });
+      each_in_order(pairs, [&](int /*i*/) NNKERN_LAMBDA {
+        return (bytes = in_order(bytes), products(bytes, bytes, 0));
+      });
       each_in_order(pairs, [&](int i) NNKERN_LAMBDA { return vmlal_high_s8(pairs[i], bytes, bytes); });
       each_in_order(sums, [&](int i) NNKERN_LAMBDA { return vpadalq_s16(sums[i], pairs[i]); });
     }
@@ -131,8 +135,9 @@ struct PairsDot {
   /// Each step stands two sums away from the one that it waits for, since a Cortex-A53 runs in order. With
   /// `More`, split loads bring the next pass's weights as their registers come free.
   template <bool More, int Height, int Width>
-  NNKERN_INLINE static void pass(I32 (&sums)[Height][Width], const Byte* const (&row)[Height], std::ptrdiff_t& at,
-                                 const Byte*& weights, Weights (&w)[Width], int8x16_t (&first)[2]) {
+  NNKERN_INLINE static void pass(I32 (&sums)[Height][Width], const Byte* const (&row)[Height],
+                                 std::ptrdiff_t& at, const Byte*& weights, Weights (&w)[Width],
+                                 int8x16_t (&first)[2]) {
     constexpr int count = Height * Width;
     int8x16_t inputs[Height][2] = {{first[0], first[1]}};
     I16 pairs[count];
@@ -185,7 +190,9 @@ struct SdotDot {
   }
   template <int Lane>
   NNKERN_INLINE static I32 issue(I32 sum, U8 weights, U8 input, int /*v*/) {
-    asm volatile(NNKERN_EXTENDED "sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sum) : "w"(weights), "w"(input), "i"(Lane));
+    asm volatile(NNKERN_EXTENDED "sdot %0.4s, %1.16b, %2.4b[%3]"
+                 : "+w"(sum)
+                 : "w"(weights), "w"(input), "i"(Lane));
     return sum;
   }
   template <int Lane>
@@ -264,7 +271,8 @@ NNKERN_KERNEL void byte_row_sums(const TileJob& given) {
   for (Index m = 0; m < job.rows; m += height) {
     const Byte* row[height];
     I32 sums[height] = {};
-    unroll<height>([&](int r) NNKERN_LAMBDA { row[r] = job.input + job.pixels[std::min(m + r, job.rows - 1)]; });
+    unroll<height>([&](int r)
+                       NNKERN_LAMBDA { row[r] = job.input + job.pixels[std::min(m + r, job.rows - 1)]; });
     const auto add = [&]<Index Bytes>(Index& at, Index end) NNKERN_LAMBDA {
       for (; at + Bytes <= end; at = in_register(at + Bytes)) {
         U8 bytes[height];
@@ -283,7 +291,8 @@ NNKERN_KERNEL void byte_row_sums(const TileJob& given) {
       add.template operator()<8>(at, *tap + job.run);
       add.template operator()<2>(at, *tap + job.run);
     }
-    const U32 all = cast<U32>(vpaddq_s32(vpaddq_s32(sums[0], sums[1]), vpaddq_s32(sums[2], sums[3]))) * weight;
+    const U32 all =
+        cast<U32>(vpaddq_s32(vpaddq_s32(sums[0], sums[1]), vpaddq_s32(sums[2], sums[3]))) * weight;
     unroll<height>([&](int r) NNKERN_LAMBDA {
       if (m + r < job.rows) store(job.output + (m + r) * vector_bytes, U32{} + all[r]);
     });

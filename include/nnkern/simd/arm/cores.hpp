@@ -23,23 +23,22 @@ struct ArmCore {
   Index l2_kib;
 };
 
-inline constexpr ArmCore arm_cores[] = {
-    {0x41'd02, Pipeline::A53, 32, 128},         // Cortex-A34
-    {0x41'd03, Pipeline::A53, 32, 128},         // Cortex-A53
-    {0x41'd04, Pipeline::A53, 32, 128},         // Cortex-A35
-    {0x41'd05, Pipeline::A55, 32, 128},         // Cortex-A55
-    {0x41'd07, Pipeline::OutOfOrder, 32, 512},  // Cortex-A57
-    {0x41'd08, Pipeline::OutOfOrder, 32, 256},  // Cortex-A72
-    {0x41'd0a, Pipeline::OutOfOrder, 64, 256},  // Cortex-A75
-    {0x41'd0b, Pipeline::OutOfOrder, 64, 512},  // Cortex-A76
-    {0x41'd0c, Pipeline::OutOfOrder, 64, 512},  // Neoverse N1
-    {0x41'd0d, Pipeline::OutOfOrder, 64, 256},  // Cortex-A77
-    {0x41'd40, Pipeline::OutOfOrder, 64, 512},  // Neoverse V1
-    {0x41'd49, Pipeline::OutOfOrder, 64, 512},  // Neoverse N2
-    {0x41'd4f, Pipeline::OutOfOrder, 64, 512},  // Neoverse V2
-    {0x51'801, Pipeline::A53, 32, 128},         // Kryo 2xx Silver
-    {0x51'803, Pipeline::A55, 32, 128},         // Kryo 3xx Silver
-    {0x51'805, Pipeline::A55, 32, 128}};        // Kryo 4xx Silver
+inline constexpr ArmCore arm_cores[] = {{0x41'd02, Pipeline::A53, 32, 128},         // Cortex-A34
+                                        {0x41'd03, Pipeline::A53, 32, 128},         // Cortex-A53
+                                        {0x41'd04, Pipeline::A53, 32, 128},         // Cortex-A35
+                                        {0x41'd05, Pipeline::A55, 32, 128},         // Cortex-A55
+                                        {0x41'd07, Pipeline::OutOfOrder, 32, 512},  // Cortex-A57
+                                        {0x41'd08, Pipeline::OutOfOrder, 32, 256},  // Cortex-A72
+                                        {0x41'd0a, Pipeline::OutOfOrder, 64, 256},  // Cortex-A75
+                                        {0x41'd0b, Pipeline::OutOfOrder, 64, 512},  // Cortex-A76
+                                        {0x41'd0c, Pipeline::OutOfOrder, 64, 512},  // Neoverse N1
+                                        {0x41'd0d, Pipeline::OutOfOrder, 64, 256},  // Cortex-A77
+                                        {0x41'd40, Pipeline::OutOfOrder, 64, 512},  // Neoverse V1
+                                        {0x41'd49, Pipeline::OutOfOrder, 64, 512},  // Neoverse N2
+                                        {0x41'd4f, Pipeline::OutOfOrder, 64, 512},  // Neoverse V2
+                                        {0x51'801, Pipeline::A53, 32, 128},         // Kryo 2xx Silver
+                                        {0x51'803, Pipeline::A55, 32, 128},         // Kryo 3xx Silver
+                                        {0x51'805, Pipeline::A55, 32, 128}};        // Kryo 4xx Silver
 
 /// A core that is not in the table gets the defaults of `Cpu`.
 constexpr ArmCore arm_core_of(std::uint64_t midr) {
@@ -62,7 +61,7 @@ class ArmCpu : public Cpu {
     const unsigned long features = getauxval(AT_HWCAP);
     ArmCpu cpu;
     cpu.has_half_arithmetic = (features & has_halves) != 0;
-    cpu.multiply = (features & has_sdot) == 0              ? ByteMultiply::Pairs
+    cpu.multiply = (features & has_sdot) == 0               ? ByteMultiply::Pairs
                    : (getauxval(AT_HWCAP2) & has_i8mm) == 0 ? ByteMultiply::Dot
                                                             : ByteMultiply::Matrix;
     // A core that is offline has no file. A longer gap than any cluster is the end.

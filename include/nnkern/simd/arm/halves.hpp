@@ -11,11 +11,11 @@ namespace nnkern::detail::inline NNKERN_ISA {
 /// The bits of halves. Compilers would convert their own type to floats for each operation.
 using F16 = U16;
 
-#define NNKERN_HALF_OPERATION(name, instruction)                                                 \
-  NNKERN_INLINE F16 name(F16 a, F16 b) {                                                         \
-    F16 result;                                                                                  \
+#define NNKERN_HALF_OPERATION(name, instruction)                                             \
+  NNKERN_INLINE F16 name(F16 a, F16 b) {                                                     \
+    F16 result;                                                                              \
     asm(NNKERN_EXTENDED instruction " %0.8h, %1.8h, %2.8h" : "=w"(result) : "w"(a), "w"(b)); \
-    return result;                                                                               \
+    return result;                                                                           \
   }
 NNKERN_HALF_OPERATION(add_halves, "fadd")
 NNKERN_HALF_OPERATION(subtract_halves, "fsub")
@@ -24,13 +24,24 @@ NNKERN_HALF_OPERATION(larger_halves, "fmax")  // these two give NaN if either si
 NNKERN_HALF_OPERATION(smaller_halves, "fmin")
 #undef NNKERN_HALF_OPERATION
 
+/// A mask.
+NNKERN_INLINE U16 is_negative_half(F16 x) {
+  U16 mask;
+  asm(NNKERN_EXTENDED "fcmlt %0.8h, %1.8h, #0.0" : "=w"(mask) : "w"(x));
+  return mask;
+}
+
 NNKERN_INLINE F16 multiply_add_halves(F16 a, F16 b, F16 sum) {
   asm(NNKERN_EXTENDED "fmla %0.8h, %1.8h, %2.8h" : "+w"(sum) : "w"(a), "w"(b));
   return sum;
 }
 
 constexpr TileFormat half_format(int height, Index channels) {
-  return {.input = Scalar::Half, .weights = Scalar::Half, .accumulator = Scalar::Half, .mr = height, .nr = channels};
+  return {.input = Scalar::Half,
+          .weights = Scalar::Half,
+          .accumulator = Scalar::Half,
+          .mr = height,
+          .nr = channels};
 }
 
 /// A panel is two vectors, so the tile is taller: 16 sums, 8 inputs and 4 vectors of weights.
@@ -50,7 +61,9 @@ struct HalfDot {
   /// The lane has to be in one of the first 16 registers.
   template <int Lane>
   NNKERN_INLINE static F16 issue(F16 sum, U8 weights, U8 input, int /*v*/) {
-    asm volatile(NNKERN_EXTENDED "fmla %0.8h, %1.8h, %2.h[%3]" : "+w"(sum) : "w"(weights), "x"(input), "i"(Lane));
+    asm volatile(NNKERN_EXTENDED "fmla %0.8h, %1.8h, %2.h[%3]"
+                 : "+w"(sum)
+                 : "w"(weights), "x"(input), "i"(Lane));
     return sum;
   }
   template <int Lane>
@@ -91,7 +104,8 @@ struct HalfRows {
     return values;
   }
   NNKERN_INLINE static void add(F16* sums, const Values& input, const Values& weights) {
-    unroll<Vectors>([&](std::size_t v) NNKERN_LAMBDA { sums[v] = multiply_add_halves(input[v], weights[v], sums[v]); });
+    unroll<Vectors>([&](std::size_t v)
+                        NNKERN_LAMBDA { sums[v] = multiply_add_halves(input[v], weights[v], sums[v]); });
   }
 };
 

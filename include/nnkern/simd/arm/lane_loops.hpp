@@ -1,6 +1,6 @@
 // The inner loops of the dots that multiply by one lane of a register, and so load several inputs at once.
-// Cores that run out of order load whole vectors, and the others split their loads. Each sum takes its products in
-// the same order in both.
+// Cores that run out of order load whole vectors, and the others split their loads. Each sum takes its
+// products in the same order in both.
 #pragma once
 
 #include "nnkern/simd/arm/dot.hpp"
@@ -8,8 +8,9 @@
 #if NNKERN_NEON
 namespace nnkern::detail::inline NNKERN_ISA {
 
-/// Takes as much of the run as fills whole vectors of inputs. `weight(k, v)` loads the weights of sum `v` from
-/// row `k`, and `also(lane, inputs)` is called once for each row. Weights are loaded a pair of vectors ahead.
+/// Takes as much of the run as fills whole vectors of inputs. `weight(k, v)` loads the weights of sum `v`
+/// from row `k`, and `also(lane, inputs)` is called once for each row. Weights are loaded a pair of vectors
+/// ahead.
 template <class Dot, int Height, int Width, class LoadWeights, class Advance, class Prefetch, class Also>
 NNKERN_INLINE void add_by_lanes(typename Dot::Sum (&sums)[Height][Width], const Byte* const (&row)[Height],
                                 std::ptrdiff_t& at, std::ptrdiff_t end, const LoadWeights& weight,
@@ -57,7 +58,8 @@ class SplitLoop {
   using Sums = typename Dot::Sum[Height][Width];
   using Rows = const Byte* const[Height];
 
-  /// Takes as much of the run as it can. The last pass loads nothing for another, so nothing is read beyond it.
+  /// Takes as much of the run as it can. The last pass loads nothing for another, so nothing is read beyond
+  /// it.
   NNKERN_INLINE static void add(Sums& sums, Rows& row, std::ptrdiff_t& at, std::ptrdiff_t end,
                                 const Byte*& weights) {
     if (end - at < 8) return;
@@ -93,9 +95,18 @@ class SplitLoop {
     return vector / per_row * row_bytes + vector % per_row * vector_bytes;
   }
 
-  enum class Chore : std::uint8_t { None, NextInputs, NextWeights, Prefetch, PrefetchMore, PrefetchAhead, Count };
+  enum class Chore : std::uint8_t {
+    None,
+    NextInputs,
+    NextWeights,
+    Prefetch,
+    PrefetchMore,
+    PrefetchAhead,
+    Count
+  };
 
-  /// What is issued after one multiply. The numbers are those of vectors of weights or of pixels, or 0 for none.
+  /// What is issued after one multiply. The numbers are those of vectors of weights or of pixels, or 0 for
+  /// none.
   struct Slot {
     int low = 0;
     int high = 0;
@@ -121,7 +132,8 @@ class SplitLoop {
       }
     }
     std::array<int, all.size()> used{};
-    for (std::size_t m = 0; m < all.size(); ++m) used[m] = all[m].low + all[m].high + all[m].insert > 0 ? 1 : 0;
+    for (std::size_t m = 0; m < all.size(); ++m)
+      used[m] = all[m].low + all[m].high + all[m].insert > 0 ? 1 : 0;
     const auto emptiest = [&](std::size_t from, auto is_free) {
       std::size_t best = reloads - 1;
       for (std::size_t m = reloads; m-- > from;) best = is_free(all[m]) && used[m] <= used[best] ? m : best;
@@ -141,7 +153,8 @@ class SplitLoop {
     return all;
   }();
 
-  static constexpr auto weights_move = std::ranges::find(slots, Chore::NextWeights, &Slot::chore) - slots.begin();
+  static constexpr auto weights_move =
+      std::ranges::find(slots, Chore::NextWeights, &Slot::chore) - slots.begin();
 
   template <bool More>
   NNKERN_INLINE static void pass(Sums& sums, Rows& row, std::ptrdiff_t& at, const Byte*& weights,
@@ -178,7 +191,8 @@ class SplitLoop {
       for (int v = 0; v < Width; ++v) {
         NNKERN_UNROLL
         for (int r = 0; r < Height; ++r) {
-          sums[r][v] = Dot::template issue<k>(sums[r][v], o.w[k * per_row + v / Dot::sums_per_weights], o.x[r], v);
+          sums[r][v] =
+              Dot::template issue<k>(sums[r][v], o.w[k * per_row + v / Dot::sums_per_weights], o.x[r], v);
           issue_after((k * Width + v) * Height + r);
         }
       }

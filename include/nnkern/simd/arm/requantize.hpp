@@ -5,8 +5,8 @@
 // half rate. Where a layer's sums are small enough, additions do both instead.
 //
 // Floats from 2^23 to 2^24 are whole numbers, and count up as their bits do. So a sum that starts from the
-// bits of 1.5 * 2^23 is a float already, as long as it moves by less than 2^22. Subtracting that number leaves
-// its value. Adding it again after scaling rounds the result, and leaves the integer in the low bits.
+// bits of 1.5 * 2^23 is a float already, as long as it moves by less than 2^22. Subtracting that number
+// leaves its value. Adding it again after scaling rounds the result, and leaves the integer in the low bits.
 #pragma once
 
 #include <bit>

@@ -1,8 +1,8 @@
 // The pieces of a split load, each one instruction that stays in its place. Compilers would join them again.
 //
-// The Cortex-A53 and A55 cannot multiply while they load 128 bits, which takes two cycles. A *split load* puts 64
-// bits into the vector and 64 into a general register, from which they are inserted later. Each of those pieces
-// can be issued beside something else:
+// The Cortex-A53 and A55 cannot multiply while they load 128 bits, which takes two cycles. A *split load*
+// puts 64 bits into the vector and 64 into a general register, from which they are inserted later. Each of
+// those pieces can be issued beside something else:
 //
 //   Cortex-A55   fmla, ldr d | fmla, ldr x | fmla, ins | fmla | fmla              no cycle is lost
 //   Cortex-A53   fmla | ldr d, ins | fmla, ldr x | fmla | fmla | fmla             one is, for each vector
