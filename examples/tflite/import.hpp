@@ -5,7 +5,7 @@
 
 #include "model.hpp"
 #include "nnkern/core/tensor.hpp"
-#include "nnkern/graph/plan.hpp"
+#include "nnkern/graph.hpp"
 
 namespace nnkern::tflite {
 

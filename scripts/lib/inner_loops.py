@@ -11,7 +11,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
-MULTIPLY = re.compile(r"(fmla|smlal2?|sdot|smmla|vfmadd\d+ps|vpmaddwd|vpdp\w+|v(ml|fm)\w+\.\w+)\s")
+MULTIPLY = re.compile(r"(fmla|smlal2?|smull2?|sdot|smmla|vfmadd\d+ps|vpmaddwd|vpdp\w+|v(ml|fm)\w+\.\w+)\s")
 # The modelled cores, and the multiplies that each has.
 CORES = {
     "cortex-a72": ("fmla", "smlal"),

@@ -28,6 +28,7 @@ inline int removed_guard() {
 """
 SUPPORT = ["catch", "allocations", "guarded_run", "kernel_parts", "placement", "sample", "source", "trial"]
 WEIGHTED = ["support/subjects_weighted", "locality", "weighted", "weighted_extremes"]
+ON_ARM = ["weighted_halves", "weighted_variants"]
 OTHERS = ["elementwise", "norm", "spatial"]
 
 
@@ -52,7 +53,7 @@ def build(folder: Path, include: Path, on_arm: bool) -> list[str]:
     """Returns the command that runs the tests."""
     compiler = ["aarch64-linux-gnu-g++", "-static", "-Wno-psabi"] if on_arm else ["g++", "-march=native"]
     compiler += ["-std=c++20", "-pthread", "-w", "-DFMT_HEADER_ONLY", f"-I{include}"]
-    others = [] if on_arm else OTHERS + [f"support/subjects_{name}" for name in OTHERS]
+    others = ON_ARM if on_arm else OTHERS + [f"support/subjects_{name}" for name in OTHERS]
     folder.mkdir(exist_ok=True)
 
     def compile_file(name: str) -> str:
@@ -85,11 +86,11 @@ def main() -> int:
     chosen = [(n, guard) for n, guard in enumerate(GUARDS) if "".join(sys.argv[2:]) in guard.name]
     commands = {
         on_arm: build(folder / ("arm" if on_arm else "host"), folder / "include", on_arm)
-        for on_arm in {guard.needs_byte_tiles for _, guard in chosen}
+        for on_arm in {guard.needs_arm for _, guard in chosen}
     }
     idle = 0
     for number, guard in chosen:
-        command = commands[guard.needs_byte_tiles]
+        command = commands[guard.needs_arm]
         if not passes(command, guard, -1):
             verdict = "its test is missing or fails as it is"
         else:

@@ -10,7 +10,7 @@ class Guard:
     code: str  # as the file has it, with the guarding expression between « and »
     without: str  # what takes that expression's place
     test: str  # how the test's name starts
-    needs_byte_tiles: bool = False  # then it runs under qemu as a Cortex-A76
+    needs_arm: bool = False  # then it runs under qemu as a Cortex-A76
 
 
 FILTER = "kernels/gemm/packed_weights.hpp"
@@ -19,6 +19,8 @@ WINOGRAD = "kernels/conv/winograd.hpp"
 SQUARES = "kernels/conv/winograd_guard.hpp"
 FULL_RANGE = "full-range sums pass 32 bits"
 LARGE_BIAS = "a bias at the end of its range"
+LOWEST = "products of -128 and -128"
+SHIFTED = "sums on both sides of the bounds"
 OUTLIER = "a huge\\, infinite or NaN input"
 FLAT = "equal windows in a flat image"
 TINY_TERMS = "terms that are each too small"
@@ -49,7 +51,7 @@ INTEGERS = [
     ),
     Guard(
         "the sum of a channel's weights",
-        FILTER,
+        "kernels/gemm/byte_scans.hpp",
         "«std::min(count, at + (1 << 20))»",
         "count",
         "a zero point is taken out",
@@ -70,7 +72,7 @@ INTEGERS = [
     ),
     Guard(
         "wide sums in sliding windows",
-        "kernels/conv/depthwise.hpp",
+        "kernels/conv/depthwise_ring.hpp",
         "(«!filter.wide || filter.limbs == 2»)",
         "true",
         LARGE_BIAS,
@@ -85,7 +87,7 @@ INTEGERS = [
     Guard(
         "wide sums in byte tiles",
         "kernels/gemm/kernel_set.hpp",
-        "if («wide») return",
+        "if («needs.wide») return",
         "false",
         FULL_RANGE,
         True,
@@ -96,6 +98,25 @@ INTEGERS = [
         "«source.wide(longer)»",
         "false",
         "merged pixels on either side",
+        True,
+    ),
+    Guard("pairs of products", FILTER, "!«has_lowest_twice(to, panel_bytes, format().nr * format().kr)»", "false", LOWEST, True),
+    Guard(
+        "pairs of depthwise products",
+        "kernels/conv/depthwise_bytes.hpp",
+        "«pairs_fit(filter, source, pairs->rows)»",
+        "true",
+        LOWEST,
+        True,
+    ),
+    Guard("shifted sums", FILTER, "«reach < 0x1p22 - 512»", "true", SHIFTED, True),
+    Guard("shifted outputs", FILTER, "«largest < 32'000»", "true", SHIFTED, True),
+    Guard(
+        "subtotals of halves",
+        "kernels/gemm/deep_sums.hpp",
+        "«depth <= most_half_products»",
+        "true",
+        "a deep sum in halves",
         True,
     ),
     Guard(

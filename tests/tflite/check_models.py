@@ -77,6 +77,7 @@ def main() -> int:
     parser.add_argument("models", type=Path)
     parser.add_argument("--only", nargs="+", metavar="NAME", help="these folders alone")
     parser.add_argument("--quantized-only", action="store_true")
+    parser.add_argument("--half", action="store_true", help="run in halves, to 1%% of the largest output")
     parser.add_argument("--digests", type=Path, help="write a hash of each quantised model's outputs")
     parser.add_argument("--same-as", metavar="PROGRAM", help="compare quantised bytes with this program's")
     own = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
@@ -93,6 +94,9 @@ def main() -> int:
             continue
         case = json.loads((folder / "case.json").read_text())
         command = program + case.get("options", [])
+        if options.half:
+            command.append("--half")
+            case["tolerance"] = {"abs": 0.01 * max(float(np.abs(array).max()) for array in expected), "rel": 0}
         try:
             if case.get("refused"):
                 print(f"ok     {folder.name}: {refusal(command, folder)}", flush=True)
