@@ -100,8 +100,8 @@ TEST_CASE("halves give way to floats where those are safer or faster", "[halves]
     trial.check(subject, {x, weights});
     return subject.kernel();
   };
-  const Sample x = trial.image({1, 64, 24, 24});
-  CHECK(algorithm_named(kernel(x, trial.filters(x, {32, 64, 3, 3}), {.accumulation = halves})) ==
+  const Sample x = trial.image({1, 32, 42, 42});
+  CHECK(algorithm_named(kernel(x, trial.filters(x, {32, 32, 3, 3}), {.accumulation = halves})) ==
         Algorithm::Winograd);
   const Sample small = trial.image({1, 8, 3, 3});
   Weights infinite = trial.filters(small, {16, 8, 2, 2});

@@ -32,6 +32,9 @@ class BoundPixel {
     const Window h = job.horizontal.for_outputs(1);
     tabulate(taps_.data(), filter.height, v.dilation * job.x.row_stride, filter.joined ? 1 : filter.width,
              h.dilation * job.x.pixel_stride);
+    job_.rows = 1;
+    job_.kept = filter.outputs;
+    job_.pipeline = resolved(filter.kernel_set.pipeline);
     cover_with_tiles(filter.kernel_set.packed_tiles->for_job(job_), 1, filter.outputs,
                      [&](const TileCall& call) { calls_[call_count_++] = call; });
   }
@@ -49,15 +52,15 @@ class BoundPixel {
                                       filter.input);
       input = frame.scratch;
     }
-    for (std::size_t i = 0; i < call_count_; ++i) {
-      const TileCall& call = calls_[i];
-      TileJob job = job_;
-      job.input = input;
-      job.pixels = job.taps = taps_.data();  // the first tap is at 0, and so is the pixel
-      job.output = frame.y;
-      job.kept = filter.outputs;
-      call.narrow(job, filter.tiles());
-      call.kernel(job);
+    TileJob job = job_;
+    job.input = input;
+    job.pixels = job.taps = taps_.data();  // the first tap is at 0, and so is the pixel
+    job.output = frame.y;
+    job.pipeline = resolved(filter.kernel_set.pipeline);
+    if (job.pipeline == job_.pipeline) [[likely]] {
+      for (std::size_t i = 0; i < call_count_; ++i) calls_[i].run(job, filter.tiles());
+    } else {  // on another kind of core than the one that bound it
+      multiply(*filter.kernel_set.packed_tiles, job, filter.outputs);
     }
     if (frame.epilogue != nullptr) (*frame.epilogue)(region_of(0, {0, 1}, {0, 1}, {0, filter.outputs}));
   }

@@ -28,9 +28,11 @@ inline constexpr auto tiles_name = [] {
   return name;
 }();
 
-/// Low tiles have too few multiplies to hide split loads behind, and serve only images of few pixels.
-constexpr Pipeline loads_for(Pipeline core, int height, int tallest) {
-  return 2 * height < tallest ? Pipeline::OutOfOrder : core;
+/// The pipeline whose loads a tile takes. Those of few multiplies that seldom run are not worth a second
+/// form.
+constexpr Pipeline loads_for(Pipeline core, const TileFormat& format, int height, bool half) {
+  return 2 * height < format.mr && (half || height > 1 || format.adds_rows_in_pairs) ? Pipeline::OutOfOrder
+                                                                                     : core;
 }
 
 /// The family of these three parts. Decoding costs more than it saves once several pixels share each weight,
@@ -47,13 +49,15 @@ inline constexpr Tiles dot_tiles = [] {
   tiles.format.mr = height;
   [&]<int... H>(std::integer_sequence<int, H...>) {
     tiles.whole = {
-        dot_tile<Dot, Decoder, Stage, H + 1, vectors, Subtotals, loads_for(Core, H + 1, height)>...};
+        dot_tile<Dot, Decoder, Stage, H + 1, vectors, Subtotals, loads_for(Core, format, H + 1, false)>...};
     tiles.half = {dot_tile<Dot, Decoder, Stage, std::min(H + 1, tuning.low_mr), vectors / 2, Subtotals,
-                           loads_for(Core, H + 1, height)>...};
+                           loads_for(Core, format, H + 1, true)>...};
   }
   (std::make_integer_sequence<int, height>{});
   tiles.lone = dot_tile<Dot, Decoder, Stage, 1, vectors * lone_panels, Subtotals>;
 #if NNKERN_NEON == 64
+  // Split loads are slow enough for one panel's sums to hide the multiply's latency.
+  if constexpr (loads_for(Core, format, 1, false) != Pipeline::OutOfOrder) tiles.lone = tiles.whole[0];
   if constexpr (format.takes_bytes()) tiles.row_sums = byte_row_sums<>;
   if constexpr (plain && !Subtotals && Core == Pipeline::OutOfOrder && requires { Dot::split_for; }) {
     unroll<Dot::split_for.size()>([&](auto i) {

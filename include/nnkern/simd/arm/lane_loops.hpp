@@ -51,7 +51,7 @@ NNKERN_INLINE void add_by_lanes(typename Dot::Sum (&sums)[Height][Width], const 
 #if NNKERN_NEON == 64
 
 /// One pass of the loop with split loads takes 8 bytes of each pixel. It goes through `vectors` vectors of
-/// weights, and meanwhile loads each one's next but one. Each input is loaded again after its last multiply.
+/// weights, and meanwhile loads later ones. Each input is loaded again after its last multiply.
 template <class Dot, Pipeline Core, int Height, int Width>
 class SplitLoop {
  public:
@@ -64,11 +64,15 @@ class SplitLoop {
                                 const Byte*& weights) {
     if (end - at < 8) return;
     Operands next;
-    next.w[0] = load<U8>(weights);
+    NNKERN_UNROLL
+    for (int i = 0; i < ready; ++i) next.w[i] = load<U8>(weights + offset(i));
     NNKERN_UNROLL
     for (int r = 0; r < Height; ++r) next.x[r] = load_low_half_for_lanes(row[r] + at);
-    next.w[1] = load_low_half(weights + offset(1));
-    next.high[1] = load_general(weights + offset(1) + 8);
+    NNKERN_UNROLL
+    for (int i = ready; i < 2 * ready; ++i) {
+      next.w[i] = load_low_half(weights + offset(i));
+      next.high[i] = load_general(weights + offset(i) + 8);
+    }
     // Where pixels follow one another, as those of a pointwise layer do, the next tile's begin here.
     next.ahead = in_register(row[Height - 1] + end - 8 * at);
     for (next.passes = ((end - at) >> 3) - 1; next.passes != 0;) pass<true>(sums, row, at, weights, next);
@@ -81,12 +85,16 @@ class SplitLoop {
   static constexpr int vectors = groups * per_row;
   static constexpr int each = Height * Dot::sums_per_weights;  // the multiplies by one vector
   static constexpr int reloads = vectors * each - Height;      // the first multiply that is an input's last
+  /// So many vectors are whole before they are needed, and as many more are loaded but for their `ins`. A low
+  /// tile needs more of them to cover the same latency.
+  static constexpr int ready = each > 2 ? 1 : 2;
+  static_assert(reloads >= 6 && 2 * ready <= vectors, "too few multiplies to issue the rest beside");
   static constexpr Index row_bytes = nr * Dot::format.kr * Dot::format.weight_bytes();
 
   struct Operands {
     U8 x[Height];
-    U8 w[vectors + 2];
-    std::uint64_t high[vectors + 2];
+    U8 w[vectors + 2 * ready];
+    std::uint64_t high[vectors + 2 * ready];
     const Byte* ahead;
     std::ptrdiff_t passes;  ///< before the last
   };
@@ -115,20 +123,21 @@ class SplitLoop {
     Chore chore = Chore::None;
   };
 
-  /// The Cortex-A55 gets the pieces evenly spread. All else goes where nothing is yet.
+  /// The Cortex-A55 gets the pieces evenly spread, unless the tile is low and so bound by its loads. All else
+  /// goes where nothing is yet.
   static constexpr auto slots = [] {
     std::array<Slot, std::size_t{vectors * each}> all{};
     for (int step = 0; step < vectors; ++step) {
-      const auto slot = [&](int piece) -> Slot& {
-        return all[to_size(Core == Pipeline::A53 ? step * each + piece / 2
-                                                 : (3 * step + piece) * reloads / (3 * vectors))];
-      };
-      if (Core == Pipeline::A53) {
-        slot(0).insert = step + 1;
-        slot(1).low = slot(2).high = step + 2;
+      const auto slot = [&](int multiply) -> Slot& { return all[to_size(multiply)]; };
+      if (Core == Pipeline::A53 || ready > 1) {
+        slot(step * each).insert = step + ready;
+        slot(step * each).low = slot(step * each + std::min(each - 1, 1)).high = step + 2 * ready;
       } else {
-        slot(0).low = slot(1).high = step + 2;
-        slot(2).insert = step + 1;
+        const auto spread = [&](int piece) -> Slot& {
+          return slot((3 * step + piece) * reloads / (3 * vectors));
+        };
+        spread(0).low = spread(1).high = step + 2;
+        spread(2).insert = step + 1;
       }
     }
     std::array<int, all.size()> used{};
@@ -142,14 +151,17 @@ class SplitLoop {
     };
     const auto no_chore = [](const Slot& slot) { return slot.chore == Chore::None; };
     std::size_t last = 0;
-    while (used[last] > 0 && last < vectors) ++last;
+    while (used[last] > 0 && last < reloads / 2) ++last;
     all[last].chore = Chore::NextInputs;  // before any input is loaded again
     ++used[last];
     for (int odd = 1; odd < Height && Core == Pipeline::A53; odd += 2)
       all[emptiest(last + 1, [](const Slot& slot) { return slot.odd_input == 0; })].odd_input = odd;
-    for (const Chore chore : {Chore::Count, Chore::Prefetch, Chore::PrefetchAhead, Chore::NextWeights})
+    for (const Chore chore : {Chore::Count, Chore::Prefetch, Chore::NextWeights})
       all[emptiest(0, no_chore)].chore = chore;
-    if (offset(vectors) > 64 && Height > 4) all[emptiest(0, no_chore)].chore = Chore::PrefetchMore;
+    // One pixel waits for its weights alone. Tiles of middling height have no slots to spare.
+    if (Height > 1) all[emptiest(0, no_chore)].chore = Chore::PrefetchAhead;
+    if (offset(vectors) > 64 && (Height == 1 || Height > 4))
+      all[emptiest(0, no_chore)].chore = Chore::PrefetchMore;
     return all;
   }();
 
@@ -165,8 +177,8 @@ class SplitLoop {
     const auto issue_after = [&](int multiply) NNKERN_LAMBDA {
       const Slot& slot = slots[to_size(multiply)];
       const Index moved = multiply > weights_move ? offset(vectors) : 0;
-      if (is_wanted(slot.low)) o.w[slot.low] = load_low_half(weights + offset(slot.low) - moved);
       if (is_wanted(slot.high)) o.high[slot.high] = load_general(weights + offset(slot.high) + 8 - moved);
+      if (is_wanted(slot.low)) o.w[slot.low] = load_low_half(weights + offset(slot.low) - moved);
       if (is_wanted(slot.insert)) o.w[slot.insert] = insert_high_half(o.w[slot.insert], o.high[slot.insert]);
       if (slot.chore == Chore::NextInputs) at = in_order(at + 8);
       if (slot.chore == Chore::NextWeights) weights = in_order(weights + offset(vectors));
@@ -197,7 +209,14 @@ class SplitLoop {
         }
       }
     });
-    if constexpr (More) o.w[0] = o.w[vectors], o.w[1] = o.w[vectors + 1], o.high[1] = o.high[vectors + 1];
+    if constexpr (More) {
+      NNKERN_UNROLL
+      for (int i = 0; i < ready; ++i) {
+        o.w[i] = o.w[vectors + i];
+        o.w[ready + i] = o.w[vectors + ready + i];
+        o.high[ready + i] = o.high[vectors + ready + i];
+      }
+    }
   }
 };
 
