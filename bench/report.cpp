@@ -88,8 +88,11 @@ void print_kernels(const Report& report) {
              "speed", "kernel");
   const Row* chosen = nullptr;
   for (const Row& row : report.rows) {
-    if (row.chosen && chosen != nullptr) fmt::print("\n");
-    if (row.chosen || chosen == nullptr) chosen = &row;
+    const auto key = [](const Row& of) {
+      return std::tie(of.layer, of.precision.name, of.layout, of.threads);
+    };
+    if (chosen != nullptr && key(row) != key(*chosen)) fmt::print("\n");
+    if (chosen == nullptr || key(row) != key(*chosen)) chosen = &row;
     fmt::print("{:{}}  {:12}{:7}{:7}{:11.2f}{:7.2f}  {} {}\n", row.layer, width, row.precision.name,
                name_of(row.layout), row.threads, row.time * 1e6, chosen->time / row.time,
                row.chosen ? '*' : ' ', row.kernel);

@@ -71,6 +71,11 @@ TEST_CASE("what would leave the range of halves stays in floats", "[graph][halve
     const Value y = net.pointwise(net.x, 300);
     CHECK(ops_after(g.mul(y, y)).back() == "mul float32");
   }
+  SECTION("what is made of a large value") {
+    const Value y = net.pointwise(net.x);
+    const Value large = g.activation(g.add(y, net.constant({}, 0)), {Activation::Linear, 0, 1e6F});
+    CHECK(ops_after(g.mul(y, large)).back() == "mul float32");
+  }
   SECTION("an epsilon") {
     CHECK(ops_after(g.add(net.pointwise(net.x), net.constant({}, 1e-9F))).back() == "add float32");
   }
@@ -91,6 +96,24 @@ TEST_CASE("half_precision changes a plan just where the CPU has the arithmetic",
   CHECK(std::string_view(steps_of(asked)[1].layer.prepared->kernel).starts_with("dot f16"));
   // Plans in halves share their weights with each other, and not with one in floats.
   CHECK(steps_of(net.checked())[1].layer.prepared == steps_of(asked)[1].layer.prepared);
+}
+
+TEST_CASE("a plan in halves does not depend on which other plans there are", "[graph][halves]") {
+  Random random(3);
+  Graph graph;
+  const Data weights({Float32, {32, 3, 3, 32}}, random);
+  graph.output(graph.conv2d<NHWC>(graph.input({Float32, {1, 3, 3, 32}}), graph.constant(weights.view()), {}));
+  const auto kernel = [&](const Plan& plan) { return std::string(steps_of(plan)[1].layer.prepared->kernel); };
+  CompileOptions small = forced();
+  CompileOptions large = forced();
+  small.input_shapes = {{1, 3, 3, 32}};
+  large.input_shapes = {{1, 66, 66, 32}};
+  const std::string alone = kernel(compiled(graph, small));
+  const Plan first = compiled(graph, large);
+  CHECK(kernel(first).starts_with("winograd"));
+  const Plan second = compiled(graph, small);
+  if (detail::isa_facts()->has_half_arithmetic) CHECK(kernel(second) == alone);
+  CHECK(steps_of(compiled(graph, large))[1].layer.prepared == steps_of(first)[1].layer.prepared);
 }
 
 }  // namespace halves

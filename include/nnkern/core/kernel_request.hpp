@@ -25,8 +25,9 @@ enum class Pipeline : std::uint8_t {
   Own   ///< that of the core which each thread is on
 };
 
-/// An operator that is given anything but the defaults uses just that or returns an error, so a test that
-/// passes has run it. `multiply` and `pipeline` are ignored by the kernels that have no such variants.
+/// A layer that is given an algorithm runs that or returns an error, and so it does if the CPU lacks the
+/// multiply or the pipeline. A kernel that has no such variant, or weights that it cannot take, get another:
+/// the kernel's name tells which.
 struct KernelRequest {
   constexpr KernelRequest(ConvAlgorithm wanted = ConvAlgorithm::Fastest,
                           ByteMultiply bytes = ByteMultiply::Fastest, Pipeline core = Pipeline::Own)

@@ -19,7 +19,7 @@ struct LayerOptions {
 
 namespace detail {
 
-/// A `bool`, except that only a program which sets it links the conversions.
+/// An option that is set from a `bool`. Only a program that sets it links the conversions.
 struct HalfPrecision {
   HalfPrecision() = default;
   template <class Op = ConvertOp>

@@ -59,7 +59,8 @@ class SharedWeights {
     std::shared_ptr<const Prepared> latest;  // which has all that the earlier ones have
     for (const Packing& packing : packings_) {
       if (packing.variant != variant) continue;
-      if (std::shared_ptr<const Prepared> held = packing.prepared.lock()) latest = std::move(held);
+      if (std::shared_ptr<const Prepared> held = packing.prepared.lock(); held && held->packs_alike(setup))
+        latest = std::move(held);
     }
     PreparedResult made = latest ? latest->extended_for(setup) : make();
     NNKERN_TRY(made);

@@ -105,6 +105,10 @@ struct Tiles {
       std::array<TileKernel, std::max(mr, NNKERN_NEON == 64 ? 8 : 6)>;  ///< the tile of h pixels is at h - 1
 
   const char* name = "";
+  struct {
+    const char* in_winograd = "";
+    const char* in_merged_pixels = "";
+  } names = {};  ///< of the algorithms that run dot tiles
   TileFormat format = {};
   bool depthwise = false;      ///< whether each output channel reads its own input channel alone
   bool requantizes = false;    ///< whether the output stage may be `UnsignedByte`

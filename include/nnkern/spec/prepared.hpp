@@ -26,7 +26,10 @@ class Prepared {
   /// Enough for an output that is not empty, with any strides.
   virtual Index scratch_bytes(const Shape& x, const Shape& y, int threads) const = 0;
 
-  /// For a `setup` that differs from this one's in `input_shape` alone. Null if this one is as good for that
+  /// For a `setup` that differs from this one's in `input_shape` alone: whether it would be packed alike.
+  virtual bool packs_alike(const WeightedSetup& /*setup*/) const { return true; }
+
+  /// For such a `setup`, if it would. Null if this one is as good for that
   /// shape. Otherwise an operator that shares these packed weights, and adds those of another algorithm.
   virtual PreparedResult extended_for(const WeightedSetup& /*setup*/) const {
     return std::unique_ptr<const Prepared>();

@@ -11,9 +11,9 @@ namespace nnkern {
 enum class Accumulation : std::uint8_t {
   Full,  ///< in floats, or exactly if it is quantised
   /// For `Float16` alone. Where the CPU can and that is faster, up to 64 products at a time are summed in
-  /// half precision, and those subtotals in floats. An output may then be off by 2^-5 of the sum of its
-  /// products' and its bias's magnitudes, and typically is by 0.1% of its size. Each subtotal must stay below
-  /// 65504.
+  /// half precision, and those subtotals in floats. An output may then be off by 1/30 of the sum of its
+  /// products' and its bias's magnitudes, plus 2^-25 for each product, and typically is by 0.1%. No subtotal
+  /// may pass 65504.
   Half
 };
 

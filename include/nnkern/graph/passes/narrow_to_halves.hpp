@@ -12,6 +12,7 @@
 #include "nnkern/graph/network.hpp"
 #include "nnkern/spec/activation.hpp"
 #include "nnkern/spec/elementwise.hpp"
+#include "nnkern/spec/movement.hpp"
 
 namespace nnkern::detail::graph {
 
@@ -22,6 +23,10 @@ inline bool is_tame(const Node& node) {
     const Activation function = node.layer.params<ActivationParams>().function;
     return function != Square && function != Sqrt && function != Rsqrt && function != Exp &&
            function != Log && function != Linear;
+  }
+  if (node.is("pad")) {
+    const float value = node.layer.params<PadParams>().value;
+    return !std::isfinite(value) || std::abs(value) <= 65504;
   }
   if (node.is("mul")) return node.inputs[0] != node.inputs[1];
   return node.layer.traits.keeps_range || node.is("add") || node.is("sub") || node.is("prelu") ||
@@ -81,7 +86,10 @@ class HalfPass {
       const Node& input = old_[node.inputs[i]];
       if (input.info.type != Float32 || (input.is("constant") && !fits_halves(input, weighted && i == 2)))
         return false;
-      follows_halves = follows_halves || forms_[node.inputs[i]].is_made_narrow;
+      const bool is_narrow = forms_[node.inputs[i]].is_made_narrow;
+      // What was computed in floats may be large, as the reciprocal of a norm is, until this layer scales it.
+      if (!weighted && input.computed() && !is_narrow) return false;
+      follows_halves = follows_halves || is_narrow;
     }
     return weighted || follows_halves;
   }

@@ -32,20 +32,8 @@ class Algorithm {
   /// `job` has the extents and strides of both images.
   virtual void bind(const ConvJob& job, int threads, Emit emit) const = 0;
 
-  const char* name;
-  Memory memory;  ///< of the packed weights
-
- protected:
-  /// Adds to the name that of the dot tiles which the algorithm runs.
-  void name_tiles(const PackedWeights& filter) {
-    char* end = full_name_.data();
-    for (const std::string_view part : {name, " by ", filter.kernel_set.name()})
-      end = std::ranges::copy(part, end).out;
-    name = full_name_.data();
-  }
-
- private:
-  std::array<char, 80> full_name_ = {};
+  const char* name;  ///< static text, which `pack` may set
+  Memory memory;     ///< of the packed weights
 };
 
 /// The algorithm other than the direct one that can run a convolution, not yet packed, or null.

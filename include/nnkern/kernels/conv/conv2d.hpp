@@ -58,7 +58,7 @@ PreparedResult prepare_conv2d(Layout layout, const WeightedSetup& setup, const C
                                .choose_kernels = depthwise ? choose_kernel_set<s, TileKind::Depthwise>
                                                            : choose_kernel_set<s, TileKind::Dot>,
                                .choose_algorithm = choose_conv_algorithm<s>,
-                               .winograd_gain = winograd_gain<s>,
+                               .winograd_gain = has_narrow_tiles(s) ? winograd_gain<s> : nullptr,
                                .request = request},
                               setup);
 }

@@ -25,12 +25,14 @@ class Convolution final : public Prepared {
   static PreparedResult prepare(const ConvolutionKind& kind, const WeightedSetup& setup) {
     NNKERN_TRY(check_request(kind.op, kind.request));
     const WeightsSource source = source_of(kind, setup);
-    const auto direct = std::make_shared<Direct>(choose_packing(kind, source, setup.input_shape));
-    NNKERN_TRY(direct->pack({}, source));
-    if (kind.params.padding != 0) direct->filter.look_for_non_finite();
-    auto convolution = std::make_unique<Convolution>(kind, setup, source.weights.shape(), direct);
-    NNKERN_TRY(convolution->add_algorithm(source, setup.input_shape));
-    return std::unique_ptr<const Prepared>(std::move(convolution));
+    const bool widens = prefers_widening(kind, source, setup.input_shape);
+    Result<std::unique_ptr<Convolution>> made = pack(kind, setup, source, widens);
+    NNKERN_TRY(made);
+    // Only packed weights tell whether Winograd's method can take them after all.
+    if (widens && !(*made)->has_candidate_) made = pack(kind, setup, source, false);
+    NNKERN_TRY(made);
+    (*made)->prefers_widening_ = widens;
+    return std::unique_ptr<const Prepared>(std::move(*made));
   }
 
   Convolution(const ConvolutionKind& kind, const WeightedSetup& setup, const Shape& weights,
@@ -63,11 +65,16 @@ class Convolution final : public Prepared {
     return algorithm_for(job).scratch_bytes(job, threads);
   }
 
+  bool packs_alike(const WeightedSetup& setup) const override {
+    return prefers_widening(kind_, source_of(kind_, setup), setup.input_shape) == prefers_widening_;
+  }
+
   PreparedResult extended_for(const WeightedSetup& setup) const override {
     std::unique_ptr<Convolution> extended;
     if (other_ == nullptr && has_candidate_) {
       const WeightsSource source = source_of(kind_, setup);
       extended = std::make_unique<Convolution>(kind_, setup, source.weights.shape(), direct_);
+      extended->prefers_widening_ = prefers_widening_;
       NNKERN_TRY(extended->add_algorithm(source, setup.input_shape));
       if (extended->other_ == nullptr) extended = nullptr;
     }
@@ -91,30 +98,42 @@ class Convolution final : public Prepared {
             .w = weights[2]};
   }
 
-  /// The tiles and the sizes of the packed weights. Winograd's method needs floats or int16, so the narrower
-  /// multiplies give way to those where it gains more than they do.
-  static PackedWeights choose_packing(const ConvolutionKind& kind, const WeightsSource& source,
-                                      const Shape& x) {
+  /// The tiles and the sizes of the packed weights. With `widens`, the tiles multiply floats or int16.
+  static PackedWeights packing_of(const ConvolutionKind& kind, const WeightsSource& source, bool widens) {
     const Conv2dParams& params = kind.params;
-    const auto packing = [&](const KernelNeeds& needs) {
-      const KernelSet kernel_set = kind.choose_kernels(needs);
-      return PackedWeights(kernel_set, source.weights.type(), source.weights.shape(),
-                           kernel_set.tiles->depthwise ? 1 : params.groups, params.dilation.width == 1);
-    };
-    const ConvAlgorithm wanted = kind.request.algorithm;
     KernelNeeds needs{.wide = source.wide(),
-                      .halves = wanted != ConvAlgorithm::MergedPixels && suits_halves(source, params.groups),
+                      .halves = !widens && kind.request.algorithm != ConvAlgorithm::MergedPixels &&
+                                suits_halves(source, params.groups),
                       .request = kind.request};
-    const PackedWeights narrow = packing(needs);
-    if (kind.winograd_gain == nullptr || !allows(wanted, ConvAlgorithm::Winograd) ||
+    if (widens) needs.request.multiply = ByteMultiply::Widened;
+    const KernelSet kernel_set = kind.choose_kernels(needs);
+    return {kernel_set, source.weights.type(), source.weights.shape(),
+            kernel_set.tiles->depthwise ? 1 : params.groups, params.dilation.width == 1};
+  }
+
+  /// Winograd's method needs floats or int16. The narrower multiplies give way where it gains more than they
+  /// do.
+  static bool prefers_widening(const ConvolutionKind& kind, const WeightsSource& source, const Shape& x) {
+    const Shape& weights = source.weights.shape();
+    if (kind.winograd_gain == nullptr || weights[1] == 1 || weights.elements() == 0 ||
+        !allows(kind.request.algorithm, ConvAlgorithm::Winograd) ||
         kind.request.multiply != ByteMultiply::Fastest)
-      return narrow;
-    needs.halves = false;
-    needs.request.multiply = ByteMultiply::Widened;
-    const PackedWeights wide = packing(needs);
-    if (&wide.tiles() == &narrow.tiles()) return narrow;
-    const double gain = kind.winograd_gain(expected_job(kind, source.weights.shape(), wide, x));
-    return wanted == ConvAlgorithm::Winograd || gain > speed_over_widened(narrow.kernel_set) ? wide : narrow;
+      return false;
+    const PackedWeights narrow = packing_of(kind, source, false);
+    const PackedWeights wide = packing_of(kind, source, true);
+    return &wide.tiles() != &narrow.tiles() &&
+           (kind.request.algorithm == ConvAlgorithm::Winograd ||
+            kind.winograd_gain(expected_job(kind, weights, wide, x)) > speed_over_widened(narrow.kernel_set));
+  }
+
+  static Result<std::unique_ptr<Convolution>> pack(const ConvolutionKind& kind, const WeightedSetup& setup,
+                                                   const WeightsSource& source, bool widens) {
+    const auto direct = std::make_shared<Direct>(packing_of(kind, source, widens));
+    NNKERN_TRY(direct->pack({}, source));
+    if (kind.params.padding != 0) direct->filter.look_for_non_finite();
+    auto convolution = std::make_unique<Convolution>(kind, setup, source.weights.shape(), direct);
+    NNKERN_TRY(convolution->add_algorithm(source, setup.input_shape));
+    return convolution;
   }
 
   /// Without an expected shape, a middling image decides.
@@ -172,6 +191,7 @@ class Convolution final : public Prepared {
   ImageExtents extents_;                  ///< output channels, input channels of all groups, and the window
   std::shared_ptr<const Direct> direct_;  ///< shared with the operators that extend this one
   std::unique_ptr<Algorithm> other_;
+  bool prefers_widening_ = false;
   bool has_candidate_ = false;  ///< whether another algorithm can run these weights, packed or not
 };
 

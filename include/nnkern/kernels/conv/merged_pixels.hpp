@@ -9,7 +9,7 @@ namespace nnkern::detail::inline NNKERN_ISA {
 
 class MergedPixels final : public Algorithm {
  public:
-  explicit MergedPixels(Index merged_pixels) : Algorithm("merged pixels"), merged_pixels_(merged_pixels) {}
+  explicit MergedPixels(Index merged_pixels) : Algorithm(""), merged_pixels_(merged_pixels) {}
 
   /// The best number of outputs to a pixel, or 1 if none saves a quarter of the time.
   static Index best_merge(const ConvJob& job, const WeightsSource& source) {
@@ -33,7 +33,7 @@ class MergedPixels final : public Algorithm {
   }
 
   Result<> pack(const ConvJob& job, const WeightsSource& source) override {
-    name_tiles(*job.filter);
+    name = job.filter->kernel_set.own_tiles().names.in_merged_pixels;
     const AnyConstView& weights = source.weights;
     const Index outputs = weights.shape()[0];
     const Shape shape{merged_pixels_ * outputs, weights.shape()[1], job.horizontal.span(merged_pixels_),

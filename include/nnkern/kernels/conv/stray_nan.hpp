@@ -21,7 +21,8 @@ inline bool all_finite(const Checksum& checksum) { return !any_not_finite(load<F
 /// anyway.
 inline bool suits_halves(const WeightsSource& source, Index groups) {
   const AnyConstView& weights = source.weights;
-  if (!source.halves || weights.shape()[0] / groups * 2 <= nr / 2) return false;
+  if (!source.halves || weights.shape().elements() == 0 || weights.shape()[0] / groups * 2 <= nr / 2)
+    return false;
   const ConstImage w(weights, NHWC);
   for (Index i = 0; i < w.batch * w.height * w.width; ++i) {
     const Byte* const run = w.at(i / w.width / w.height, i / w.width % w.height, i % w.width, 0);

@@ -154,9 +154,7 @@ class TransposedConvolution final : public Prepared {
       part.weights = whole.weights.slice(1, down.last_tap, -1, -down.tap_stride)
                          .slice(2, across.last_tap, -1, -across.tap_stride);
       next += filter.place_at(next);
-      filter.begin(part);
-      for (Index panel = 0; panel < filter.groups * filter.panels; ++panel)
-        filter.pack_panel(part, panel, workspace->data());
+      filter.fill(part, workspace->data());
       filter.look_for_non_finite();
     }
     return {};

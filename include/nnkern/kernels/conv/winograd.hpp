@@ -19,7 +19,7 @@ class Winograd final : public Algorithm {
  public:
   using Plan = WinogradPlan;
 
-  explicit Winograd(const WinogradScheme& scheme) : Algorithm(scheme.name), scheme_(scheme) {}
+  explicit Winograd(const WinogradScheme& scheme) : Algorithm(""), scheme_(scheme) {}
 
   /// Whether the sizes allow it, for a square window of `taps`.
   static bool suits_window(const ConvJob& job, Index taps) {
@@ -43,7 +43,7 @@ class Winograd final : public Algorithm {
 
   Result<> pack(const ConvJob& job, const WeightsSource& /*source*/) override {
     const PackedWeights& filter = *job.filter;
-    name_tiles(filter);
+    name = filter.kernel_set.own_tiles().names.in_winograd;
     panel_bytes_ = filter.panel_bytes / (filter.height * filter.width);
     point_bytes_ = size_product({filter.groups, filter.panels, panel_bytes_});
     const Index bytes = size_product({scheme_.side, scheme_.side, point_bytes_});
@@ -65,9 +65,9 @@ class Winograd final : public Algorithm {
 
   /// The direct algorithm's time over this one's, with the same tiles. It needs the filter's sizes alone.
   ///
-  /// In multiplies: transforming a value costs about `side * 5 / 3`. Fetching a weight costs 4 on x86, and on
-  /// Arm, whose vectors are narrower, 1 for every 2 bytes; from beyond the caches it is four times that. The
-  /// direct way stages and finishes each group apart, at about 30 for a value.
+  /// In multiplies: transforming a value costs about `side * 5 / 3`. Fetching a weight costs 4, or 2 with
+  /// Arm's narrower vectors, and four times that from beyond the caches. The direct way stages and finishes
+  /// each group apart, at about 30 for a value.
   static double gain(const WinogradScheme& scheme, const ConvJob& job) {
     const PackedWeights& filter = *job.filter;
     const WinogradPlan plan(scheme, job, 1);
@@ -76,7 +76,7 @@ class Winograd final : public Algorithm {
     const double channels = real(filter.inputs + filter.outputs);
     const double cached =
         tuning.has_third_level ? 0x1p20 : real(this_cpu().l2_bytes / filter.format().weight_bytes());
-    const double nearby = tuning.has_third_level ? 4 : real(filter.format().weight_bytes()) / 2;
+    const double nearby = tuning.has_third_level ? 4 : 2;
     const auto fetch = [&](Index weights) {
       return real(weights * filter.groups) * products > cached ? 4 * nearby : nearby;
     };

@@ -14,7 +14,6 @@ template <int Taps>
 struct FloatPoints {
   using Value = F32;
   using Sum = F32;
-  static constexpr const char* name = "winograd f32";
   static constexpr int side = float_square_side;
   static constexpr int taps = Taps;
   static constexpr int outputs = side + 1 - Taps;
@@ -74,7 +73,6 @@ struct FloatPoints {
 struct IntegerPoints {
   using Value = I16;
   using Sum = U32;
-  static constexpr const char* name = "winograd i16";
   static constexpr int side = 4;
   static constexpr int taps = 3;
   static constexpr int outputs = 2;
@@ -238,7 +236,6 @@ void transform_weights(Byte* to, Index point_stride, const Byte* from, Index byt
 
 /// The transforms of one choice of points.
 struct WinogradScheme {
-  const char* name;
   Index side;
   Index outputs;
   void (*transform_inputs)(SquareRun<const Byte, Byte>, SquareMeasure);
@@ -247,8 +244,7 @@ struct WinogradScheme {
 };
 
 template <class P>
-inline constexpr WinogradScheme winograd_scheme{.name = P::name,
-                                                .side = P::side,
+inline constexpr WinogradScheme winograd_scheme{.side = P::side,
                                                 .outputs = P::outputs,
                                                 .transform_inputs = transform_inputs<P>,
                                                 .transform_outputs = transform_outputs<P>,

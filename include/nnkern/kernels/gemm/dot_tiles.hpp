@@ -19,12 +19,16 @@ void row_sums_by_tiles(const TileJob& job) {
   dot_tile<Dot, PlainWeights<Dot>, StoreSums, 1, 1>(part);
 }
 
-/// The name of a dot's tiles for one pipeline.
-template <class Dot, Pipeline Core>
+/// The name of a dot's tiles for one pipeline, as an algorithm runs them.
+template <class Dot, Pipeline Core, ConvAlgorithm Algorithm>
 inline constexpr auto tiles_name = [] {
   std::array<char, 40> name{};
-  const std::string_view suffix = Core == Pipeline::A53 ? ", A53" : Core == Pipeline::A55 ? ", A55" : "";
-  std::ranges::copy(suffix, std::ranges::copy(std::string_view(Dot::name), name.begin()).out);
+  auto end = name.begin();
+  const auto add = [&](std::string_view part) { end = std::ranges::copy(part, end).out; };
+  if (Algorithm != ConvAlgorithm::Direct)
+    add(Algorithm == ConvAlgorithm::Winograd ? "winograd by " : "merged pixels by ");
+  add(Dot::name);
+  if (Core != Pipeline::OutOfOrder) add(Core == Pipeline::A53 ? ", A53" : ", A55");
   return name;
 }();
 
@@ -44,7 +48,11 @@ inline constexpr Tiles dot_tiles = [] {
   constexpr bool shallow = !format.sums_integers() && !Subtotals;
   constexpr int height = !plain ? 1 : shallow ? std::min(format.mr, tuning.low_mr) : format.mr;
   constexpr int vectors = nr / format.sum_lanes();
-  Tiles tiles{.name = tiles_name<Dot, Core>.data(), .format = format, .requantizes = Stage::requantizes};
+  Tiles tiles{.name = tiles_name<Dot, Core, ConvAlgorithm::Direct>.data(),
+              .names = {tiles_name<Dot, Core, ConvAlgorithm::Winograd>.data(),
+                        tiles_name<Dot, Core, ConvAlgorithm::MergedPixels>.data()},
+              .format = format,
+              .requantizes = Stage::requantizes};
   tiles.format.weights = Decoder::scalar;
   tiles.format.mr = height;
   [&]<int... H>(std::integer_sequence<int, H...>) {

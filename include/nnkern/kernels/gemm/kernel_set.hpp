@@ -38,8 +38,9 @@ struct KernelSet {
   /// more, a few panels at a time are widened.
   bool compact() const { return format.weights != tiles->format.weights; }
 
-  /// That of the tiles which the calling thread would run.
-  const char* name() const { return tiles->for_pipeline(resolved(pipeline)).name; }
+  /// Those that the calling thread would run.
+  const Tiles& own_tiles() const { return tiles->for_pipeline(resolved(pipeline)); }
+  const char* name() const { return own_tiles().name; }
 
   TileFormat format = {};               ///< that of `tiles`, but with the weights as they are packed
   const Tiles* tiles = nullptr;         ///< for any number of pixels
@@ -116,6 +117,11 @@ KernelSet choose_kernel_set(const KernelNeeds& needs) {
 #endif
   kernel_set.pipeline = needs.request.pipeline;
   return kernel_set;
+}
+
+/// Whether a type has both tiles that widen it and tiles that do not.
+constexpr bool has_narrow_tiles(Storage storage) {
+  return NNKERN_NEON == 64 && (storage == Storage::Half || storage == Storage::Quant8);
 }
 
 /// About how many times as fast these tiles are as those that multiply the same type as floats or int16.

@@ -27,7 +27,7 @@
 namespace nnkern::detail::inline NNKERN_ISA {
 
 /// It points into memory that it does not own. The constructor works out the sizes, `place_at` sets the
-/// addresses, and `begin` and `pack_panel` fill them. `pack` does the last three.
+/// addresses, and `fill` fills them. `pack` does the last two.
 class PackedWeights {
  public:
   PackedWeights() = default;
@@ -105,10 +105,18 @@ class PackedWeights {
     const Result<Memory> workspace = Memory::allocate(workspace_bytes(), "packing weights");
     NNKERN_TRY(workspace);
     place_at(memory.data());
-    begin(source);
-    for (Index index = 0; index < groups * panels; ++index) pack_panel(source, index, workspace->data());
-    if constexpr (tuning.shifts_sums) shift_sums(source);
+    fill(source, workspace->data());
     return {};
+  }
+
+  /// Fills all of it, for weights that serve many runs. Unlike the two steps below, it also shifts the sums.
+  void fill(const WeightsSource& source, Byte* workspace) {
+    begin(source);
+    // Tiles that Winograd's method may take over are left out, since that needs the plain bias.
+    may_shift_sums_ = tuning.shifts_sums && stage.type == Scalar::UnsignedByte &&
+                      (format().takes_bytes() || tiles().depthwise);
+    for (Index index = 0; index < groups * panels; ++index) pack_panel(source, index, workspace);
+    if (tuning.shifts_sums && may_shift_sums_ && depth > 0) shift_sums(source);
   }
 
   /// Fills all but the panels, which threads may then share.
@@ -150,7 +158,7 @@ class PackedWeights {
         const Index sum = sum_of_bytes(by_channel + o * channel_bytes, channel_bytes, stored.flip);
         wide_bias[first + o] -= padding * (sum - channel_bytes * stored.zero) * (limb == 0 ? 1 : 256);
       }
-      for (Index o = 0; o < count && may_shift_sums(); ++o)
+      for (Index o = 0; o < count && may_shift_sums_; ++o)
         offsets()[first + o] = magnitude_of(by_channel + o * channel_bytes, channel_bytes, stored);
       copy_grid({by_row, panel_channels * entry_bytes, entry_bytes}, {by_channel, entry_bytes, channel_bytes},
                 channel_bytes / entry_bytes, panel_channels, entry_bytes);
@@ -237,7 +245,7 @@ class PackedWeights {
   bool converts_input = false;  ///< whether the tiles cannot read the input as it is stored
   std::int32_t padding = 0;     ///< real zero, as the tiles read it
   OutputStage stage;
-  Byte* bias = nullptr;  ///< followed by `spare_channels` zeros
+  Byte* bias = nullptr;  ///< followed by `spare_channels` more
 
   // Float sums. deep_sums.hpp explains the first two, and stray_nan.hpp the others.
   Index kc = 0;
@@ -267,6 +275,7 @@ class PackedWeights {
       stored.flip = is_signed ? 128 : 0;
       stored.zero = ((source.weights.quantization().zero_point >> (8 * limb)) & 255) ^ stored.flip;
     }
+    if (format().adds_rows_in_pairs) std::fill_n(pairs_fit_, groups * panels, false);
     if (format().takes_bytes()) {
       const std::int32_t shift = format().input == Scalar::SignedByte ? 128 : 0;
       padding = input.zero - shift;
@@ -295,19 +304,12 @@ class PackedWeights {
     }
   }
 
-  /// Tiles that Winograd's method may take over are left out, since that needs the plain bias.
-  bool may_shift_sums() const {
-    return tuning.shifts_sums && stage.type == Scalar::UnsignedByte &&
-           (format().takes_bytes() || tiles().depthwise);
-  }
-
   /// `OutputStage::offsets`. Until `shift_sums`, each channel has the sum of its weights' magnitudes there.
   float* offsets() const { return multipliers + groups * outputs + spare_channels; }
 
   /// Shifts the sums, if no input can move one by 2^22, or take an output beyond 16 bits before it is
   /// clamped. All of a bias but its last 8 bits goes into the offset, which a float then holds exactly.
   void shift_sums(const WeightsSource& source) {
-    if (!may_shift_sums() || depth == 0) return;
     const Index channels = groups * outputs;
     const std::int32_t zero = input.zero;
     for (Index o = 0; o < channels; ++o) {
@@ -356,6 +358,7 @@ class PackedWeights {
   Index merged_ = 1;      ///< the caller's groups in one of these
   Byte* weights_ = nullptr;
   bool* pairs_fit_ = nullptr;
+  bool may_shift_sums_ = false;
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

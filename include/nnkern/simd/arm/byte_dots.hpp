@@ -68,15 +68,18 @@ struct PairsDot {
   /// So even and odd pixels each have their own.
   NNKERN_INLINE static void load_two_inputs(int8x16_t (&to)[2], const Byte* from, int pixel) {
     const auto& bytes = *reinterpret_cast<const std::array<Byte, 4>*>(from);
+    int8x16_t low;  // a store might be a call, under a sanitizer, and no register variable survives one
+    int8x16_t high;
     if (pixel % 2 == 0) {
       register int8x16_t first asm("v0"), second asm("v1");
       asm volatile("ld2r {%0.8h, %1.8h}, %2" : "=w"(first), "=w"(second) : "Q"(bytes));
-      to[0] = first, to[1] = second;
+      low = first, high = second;
     } else {
       register int8x16_t first asm("v2"), second asm("v3");
       asm volatile("ld2r {%0.8h, %1.8h}, %2" : "=w"(first), "=w"(second) : "Q"(bytes));
-      to[0] = first, to[1] = second;
+      low = first, high = second;
     }
+    to[0] = low, to[1] = high;
   }
 
   /// Takes as much of the run as it can, two rows of weights in each pass.
