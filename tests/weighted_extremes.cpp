@@ -144,7 +144,7 @@ NNKERN_IMAGE_TEST(QuantizedTypes, "Winograd's method takes full-range sums only 
 
 NNKERN_IMAGE_TEST(QuantizedTypes, "merged pixels on either side of 32 bits", "[conv2d][narrow]") {
   // The merged window is longer, and tiles that multiply bytes cannot follow a sum that may leave 32 bits.
-  const bool bytes = dot_kernel(trial) != "dot i16";
+  const bool bytes = dot_kernel(trial).starts_with("dot i8");
   const auto accepted = [&](Index channels) {
     return check_if_accepted(trial, {Algorithm::MergedPixels, {1, channels, 1, 70}, 1, {1, 3}}, QSymm8);
   };

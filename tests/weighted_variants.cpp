@@ -121,6 +121,24 @@ NNKERN_TYPED_TEST(ValueTypes, "every variant of the dot tiles, at every height a
   }
 }
 
+NNKERN_TYPED_TEST(FloatTypes, "a deep sum has the same bits whether it is taken whole or by blocks",
+                  "[variants]") {
+  // Arm takes many pixels by blocks, and one pixel whole.
+  for (const Size2d window : {Size2d(1), Size2d(3), Size2d(9, 1)}) {
+    const Index inputs = window.height == 1 ? 1100 : 128;
+    Sample x = trial.image({1, inputs, window.height, window.width + 12});
+    const std::vector<double> pixel = trial.values({inputs}).stored();
+    for (Index i = 0; i < x.size(); ++i) x.store(i, pixel[detail::to_size(i % inputs)]);
+    Sample corner(x.type(), {1, window.height, window.width, inputs});
+    for (Index i = 0; i < corner.size(); ++i) corner.store(i, pixel[detail::to_size(i % inputs)]);
+    const Weights weights = symmetric(trial, {24, window.height, window.width, inputs}, 24);
+    const Subject subject = subject::conv2d_by(Algorithm::Direct, {.clamp = {-20, 30}});
+    const Sample many = trial.check(subject, {x, weights});
+    const Sample alone = trial.check(subject, {corner, weights}, {.dense_only = true});
+    CHECK(many.bytes().ends_with(alone.bytes()));
+  }
+}
+
 NNKERN_TYPED_TEST(QuantizedTypes, "every variant of the sliding tiles, at every width", "[variants]") {
   if (trial.type() == QSymm16) return;  // it has one
   const std::vector<Variant> variants = sliding_variants(trial);

@@ -83,6 +83,7 @@ struct TileJob {
   std::int32_t weight_zero = 0;  ///< of compact integer weights
   bool has_row_sums = false;     ///< byte tiles only
   bool has_checksum = false;     ///< float dot tiles only
+  bool resumes = false;          ///< for subtotals: their totals start from the output, and not from the bias
   Pipeline pipeline = Pipeline::OutOfOrder;
   const bool* pairs_fit = nullptr;  ///< for each panel, whether no two rows' products can leave 16 bits
   /// For each pixel a vector of equal int32: the sum of its window times the zero point of the weights.

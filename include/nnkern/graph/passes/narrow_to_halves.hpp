@@ -25,7 +25,7 @@ inline bool is_tame(const Node& node) {
            function != Log && function != Linear;
   }
   if (node.is("pad")) {
-    const float value = node.layer.params<PadParams>().value;
+    const double value = node.layer.params<PadParams>().value;
     return !std::isfinite(value) || std::abs(value) <= 65504;
   }
   if (node.is("mul")) return node.inputs[0] != node.inputs[1];

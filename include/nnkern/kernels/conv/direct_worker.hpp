@@ -267,6 +267,9 @@ class DirectWorker {
     if (filter_.wide) return multiply_wide(pass);
     if (filter_.in_doubles) {
       multiply_in_doubles(*pass.tiles, job, pass.region.channels, plan_.totals.in(scratch_));
+    } else if (!tuning.has_third_level && filter_.depth_block != 0 && count > mr &&
+               stored_channels(filter_.format(), pass.region.channels) == pass.region.channels) {
+      multiply_by_blocks(*pass.tiles, job, pass.region.channels, filter_.depth_block);
     } else {
       multiply(*pass.tiles, job, pass.region.channels);
     }

@@ -70,6 +70,7 @@ class MergedPixels final : public Algorithm {
     filter_ = PackedWeights(job.filter->kernel_set, weights.type(), shape, 1, true);
     if (is_float(weights.type())) {
       filter_.kc = job.filter->kc == 0 ? 0 : merged_kc(job, shape[2]);
+      filter_.depth_block = 0;
       filter_.in_doubles = false;
       filter_.ownership = {.outputs = outputs,
                            .inputs = shape[3],

@@ -65,20 +65,21 @@ class Winograd final : public Algorithm {
 
   /// The direct algorithm's time over this one's, with the same tiles. It needs the filter's sizes alone.
   ///
-  /// In multiplies: transforming a value costs about `side * 5 / 3`. Fetching a weight costs 4, or 2 with
-  /// Arm's narrower vectors, and four times that from beyond the caches. The direct way stages and finishes
-  /// each group apart, at about 30 for a value.
+  /// In multiplies: transforming a value costs about `side * 5 / 3`. Fetching a weight costs 16 from memory,
+  /// which all cores share, and 4 from the caches. With Arm's narrower vectors it is 2 from a core's own
+  /// share of the second level, and 8 from the rest. The direct way stages and finishes each group apart, at
+  /// about 30 for a value.
   static double gain(const WinogradScheme& scheme, const ConvJob& job) {
     const PackedWeights& filter = *job.filter;
     const WinogradPlan plan(scheme, job, 1);
     const auto real = [](Index count) { return static_cast<double>(count); };
     const double products = real(filter.inputs) * real(filter.outputs);
     const double channels = real(filter.inputs + filter.outputs);
-    const double cached =
-        tuning.has_third_level ? 0x1p20 : real(this_cpu().l2_bytes / filter.format().weight_bytes());
-    const double nearby = tuning.has_third_level ? 4 : 2;
-    const auto fetch = [&](Index weights) {
-      return real(weights * filter.groups) * products > cached ? 4 * nearby : nearby;
+    const auto fetch = [&](Index taps) {
+      const double weights = real(taps * filter.groups) * products;
+      if (tuning.has_third_level) return weights > 0x1p20 ? 16.0 : 4.0;
+      const double shares = weights * real(filter.format().weight_bytes()) / real(this_cpu().l2_bytes);
+      return shares > 8 ? 16.0 : shares > 1 ? 8.0 : 2.0;
     };
     // Each task reads all the transformed weights, which are up to four times as many. A third level of cache
     // hides all but the first time.

@@ -36,6 +36,16 @@ inline Index kc_for(Index depth, Index roundings = most_roundings) {
   }
 }
 
+/// As `kc_for`, but a multiple or a divisor of the `run` at each tap, so that `multiply_by_blocks` can stop
+/// where a subtotal does. 0 if there is none.
+inline Index aligned_kc_for(Index taps, Index run) {
+  for (Index kc = 256; kc >= 96; kc -= FloatDot::input_lanes) {
+    if ((taps == 1 || kc % run == 0 || run % kc == 0) && kc + ceil_div(taps * run, kc) <= most_roundings)
+      return kc;
+  }
+  return 0;
+}
+
 /// The most products that are summed in half precision before they join a total in floats. Such a subtotal
 /// may be off by 2^-5 of its products' magnitudes, and is typically off by 2^-10 of its own.
 inline constexpr Index most_half_products = 64;
@@ -62,6 +72,19 @@ void for_each_depth_part(const TileFormat& format, const TileJob& job, Index mos
       f(part);
     }
   }
+}
+
+/// As `multiply`, and with the same bits, for panels that outgrow the caches. All pixels take `most` products
+/// before any takes more, so that each weight is fetched once. `most` is a multiple of an aligned `kc`, and
+/// the tiles store no channel too many.
+inline void multiply_by_blocks(const Tiles& tiles, const TileJob& job, Index channels, Index most) {
+  Index left = job.tap_count * job.run;
+  for_each_depth_part(tiles.format, job, most, [&](TileJob& part) {
+    left -= part.tap_count * part.run;
+    part.stage = left == 0 ? job.stage : OutputStage{};
+    multiply(tiles, part, channels);
+    part.resumes = true;
+  });
 }
 
 /// The most output channels that the tiles take in one pass over the pixels.

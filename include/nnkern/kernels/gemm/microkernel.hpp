@@ -117,6 +117,16 @@ NNKERN_ORDERED_KERNEL void dot_tile(const TileJob& job) {
       if constexpr (Decoder::keeps_zero) excess = Sum{};
       start_sums<NNKERN_NEON == 64 && Core == Pipeline::OutOfOrder && !format.adds_rows_in_pairs &&
                  !Subtotals>(sums, job.bias + panel * panel_channels * format.sum_bytes());
+      if constexpr (Subtotals && format.accumulator == Scalar::Float && !tuning.has_third_level) {
+        if (job.resumes) {
+          const Byte* from = job.output + m * job.output_stride + panel * panel_channels * 4;
+          NNKERN_UNROLL
+          for (int r = 0; r < Height; ++r, from += job.output_stride) {
+            NNKERN_UNROLL
+            for (int v = 0; v < Width; ++v) sums[r][v] = load<Sum>(from + v * vector_bytes);
+          }
+        }
+      }
       if constexpr (format.takes_bytes()) {
         if (job.has_row_sums) {
           NNKERN_UNROLL

@@ -62,6 +62,12 @@ class PackedWeights {
     if (format().sums_integers()) return;
     kc = depthwise ? 0 : sums_halves() ? half_kc_for(depth) : kc_for(depth);
     in_doubles = depth > deepest_part(tiles()) && !sums_halves();
+    if (!tuning.has_third_level && kc != 0 && !sums_halves() && !in_doubles &&
+        depth * nr * 4 > this_cpu().l1_bytes) {
+      const Index aligned = aligned_kc_for(taps, run);
+      if (aligned != 0)
+        kc = aligned, depth_block = std::max<Index>(this_cpu().l1_bytes / 2 / (kc * nr * 4), 1) * kc;
+    }
     ownership = {
         .outputs = own, .inputs = shape[3], .input_stride = merged_ > 1 ? shape[3] : 0, .columns = width};
     has_merging_zeros = merged_ > 1;
@@ -247,8 +253,9 @@ class PackedWeights {
   OutputStage stage;
   Byte* bias = nullptr;  ///< followed by `spare_channels` more
 
-  // Float sums. deep_sums.hpp explains the first two, and stray_nan.hpp the others.
+  // Float sums. deep_sums.hpp explains the first three, and stray_nan.hpp the others.
   Index kc = 0;
+  Index depth_block = 0;  ///< for `multiply_by_blocks`, or 0 if a panel stays in the cache whole
   bool in_doubles = false;
   Ownership ownership;
   bool has_merging_zeros = false;
