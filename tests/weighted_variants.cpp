@@ -99,7 +99,7 @@ NNKERN_TYPED_TEST(ValueTypes, "AArch64 has tiles for each multiply and each pipe
   CHECK(names == expected);
 }
 
-NNKERN_TYPED_TEST(ValueTypes, "every variant of the dot tiles, at every height and depth", "[variants]") {
+NNKERN_IMAGE_TEST(ValueTypes, "every variant of the dot tiles, at every height and depth", "[variants]") {
   const std::vector<Variant> variants = dot_variants(trial);
   const Index panel = subject::panel_channels();
   // The inputs end at a guard page, so that a pass which loads for another shows.
@@ -121,25 +121,29 @@ NNKERN_TYPED_TEST(ValueTypes, "every variant of the dot tiles, at every height a
   }
 }
 
-NNKERN_TYPED_TEST(FloatTypes, "a deep sum has the same bits whether it is taken whole or by blocks",
+NNKERN_IMAGE_TEST(FloatTypes, "a deep sum has the same bits whether it is taken whole or by blocks",
                   "[variants]") {
   // Arm takes many pixels by blocks, and one pixel whole.
   for (const Size2d window : {Size2d(1), Size2d(3), Size2d(9, 1)}) {
     const Index inputs = window.height == 1 ? 1100 : 128;
-    Sample x = trial.image({1, inputs, window.height, window.width + 12});
     const std::vector<double> pixel = trial.values({inputs}).stored();
-    for (Index i = 0; i < x.size(); ++i) x.store(i, pixel[detail::to_size(i % inputs)]);
-    Sample corner(x.type(), {1, window.height, window.width, inputs});
-    for (Index i = 0; i < corner.size(); ++i) corner.store(i, pixel[detail::to_size(i % inputs)]);
-    const Weights weights = symmetric(trial, {24, window.height, window.width, inputs}, 24);
+    const auto flat_image = [&](Index width) {
+      Sample nchw(trial.type(), {1, inputs, window.height, width});
+      for (Index i = 0; i < nchw.size(); ++i)
+        nchw.store(i, pixel[detail::to_size(i / (window.height * width))]);
+      return trial.arranged(nchw);
+    };
+    const Weights weights = symmetric(
+        trial, detail::ImageExtents{24, inputs, window.height, window.width}.in(trial.layout()), 24);
     const Subject subject = subject::conv2d_by(Algorithm::Direct, {.clamp = {-20, 30}});
-    const Sample many = trial.check(subject, {x, weights});
-    const Sample alone = trial.check(subject, {corner, weights}, {.dense_only = true});
-    CHECK(many.bytes().ends_with(alone.bytes()));
+    const std::vector<double> many = trial.check(subject, {flat_image(window.width + 12), weights}).stored();
+    const std::vector<double> alone = trial.check(subject, {flat_image(window.width), weights}).stored();
+    for (std::size_t i = 0; i < many.size(); ++i)
+      REQUIRE(many[i] == alone[trial.layout() == NHWC ? i % 24 : i / 13]);
   }
 }
 
-NNKERN_TYPED_TEST(QuantizedTypes, "every variant of the sliding tiles, at every width", "[variants]") {
+NNKERN_IMAGE_TEST(QuantizedTypes, "every variant of the sliding tiles, at every width", "[variants]") {
   if (trial.type() == QSymm16) return;  // it has one
   const std::vector<Variant> variants = sliding_variants(trial);
   const bool neon = subject::isa() == std::string_view("neon");
@@ -172,7 +176,7 @@ Sample lowest_image(Trial& trial, Image size) {
   return x;
 }
 
-NNKERN_TYPED_TEST(QuantizedTypes, "products of -128 and -128 are summed exactly", "[variants][extremes]") {
+NNKERN_IMAGE_TEST(QuantizedTypes, "products of -128 and -128 are summed exactly", "[variants][extremes]") {
   const std::vector<Variant> variants = dot_variants(trial);
   for (const Index pixels : {1, 9}) {
     const Sample x = lowest_image(trial, {1, 12, 1, pixels});
@@ -192,7 +196,7 @@ NNKERN_TYPED_TEST(QuantizedTypes, "products of -128 and -128 are summed exactly"
   }
 }
 
-NNKERN_TYPED_TEST(QuantizedTypes, "sums on both sides of the bounds for shifting them",
+NNKERN_IMAGE_TEST(QuantizedTypes, "sums on both sides of the bounds for shifting them",
                   "[variants][extremes]") {
   if (trial.type() == QSymm16) return;  // its sums are never shifted
   const std::vector<Variant> variants = dot_variants(trial);

@@ -23,7 +23,7 @@ from peer_tables import (
     heading,
     layer_tables,
     model_table,
-    target_table,
+    mean_table,
 )
 
 HERE = Path(__file__).resolve().parent
@@ -184,7 +184,7 @@ def main() -> None:
 
     parts = [
         heading(machines, judged if wide else []),
-        target_table(rows, models),
+        mean_table(rows, models),
         *layer_tables(rows),
         model_table(models),
     ]

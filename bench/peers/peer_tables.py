@@ -83,25 +83,12 @@ def op_in(*names: str) -> Rule:
     return lambda layer: layer.op in names
 
 
-def main_types(float32: float, eight_bit: float) -> dict[str, float]:
-    return {"float32": float32, "qasymm8": eight_bit, "qasymms8": eight_bit}
-
-
+MAIN = ("float32", "qasymm8", "qasymms8")
 ALL = "all, none counted above 3x"
-TARGETS: list[tuple[str, Rule, dict[str, float]]] = [
-    (ALL, lambda _: True, main_types(1.25, 1.3)),
-    ("3x3 stride 1, from 64 channels", lambda x: is_winograd(x) and x.c_in >= 64, main_types(2.1, 1.6)),
-    ("3x3 stride 1, fewer channels", lambda x: is_winograd(x) and x.c_in < 64, main_types(1.3, 1.3)),
-    ("depthwise", op_in("depthwise_conv2d"), main_types(1.3, 1.3)),
-    ("narrow groups, three output channels", is_narrow, main_types(2, 2)),
-    (
-        "instance norm, L2 norm, LRN, max pool, resize",
-        op_in("instance_norm", "l2_norm", "lrn", "max_pool", "resize_bilinear"),
-        main_types(1.5, 1.5),
-    ),
-    ("all", lambda _: True, {"float16": 1.5}),
-    ("batch-1 fully connected", lambda x: x.op == "fully_connected" and x.n == 1, {"float16": 2.3}),
-    ("with 8-bit weights", op_in(*WEIGHTED), {"qsymm16": 10}),
+GROUPS: list[tuple[str, Rule, tuple[str, ...]]] = [
+    (ALL, lambda _: True, MAIN),
+    ("all", lambda _: True, ("float16",)),
+    ("with 8-bit weights", op_in(*WEIGHTED), ("qsymm16",)),
 ]
 
 
@@ -141,62 +128,32 @@ def mean_speed(rows: list[Row], cap: float = float("inf"), unlimited: bool = Fal
     return geometric_mean(speeds) if speeds else None
 
 
-def verdict(
-    title: str, type_name: str, count: int, target: float, found: float, unlimited: float | None = None
-) -> list[str]:
-    met = "yes" if found >= target else "**no**"
-    return [plain(title), type_name, str(count), ratio(target), ratio(found), met, ratio(unlimited)]
+def summary(title: str, type_name: str, count: int, found: float, unlimited: float | None) -> list[str]:
+    return [plain(title), type_name, str(count), ratio(found), ratio(unlimited)]
 
 
-def layer_verdicts(rows: list[Row]) -> Iterator[list[str]]:
-    for title, rule, targets in TARGETS:
+def layer_summaries(rows: list[Row]) -> Iterator[list[str]]:
+    for title, rule, types in GROUPS:
         cap = 3 if title == ALL else float("inf")
-        for name, target in targets.items():
+        for name in types:
             chosen = [row for row in rows if row.type == name and rule(row.layer) and row.judged()]
             if not (found := mean_speed(chosen, cap)):
                 continue
-            yield verdict(title, name, len(chosen), target, found, mean_speed(chosen, cap, unlimited=True))
-            if title == ALL:
-                worst = min(chosen, key=lambda row: row.speed() or 0)
-                yield verdict(
-                    f"the slowest: {worst.layer.name}",
-                    name,
-                    1,
-                    0.9,
-                    worst.speed() or 0,
-                    worst.unlimited_speed(),
-                )
-    direct = {
-        r.layer: r.ours.us for r in rows if r.type == "qasymms8" and "winograd" not in r.ours.form.lower()
-    }
-    if speeds := [direct[r.layer] / r.ours.us for r in rows if r.type == "qsymm16" and r.layer in direct]:
-        yield verdict(
-            "against our own direct 8-bit kernels", "qsymm16", len(speeds), 1 / 1.4, geometric_mean(speeds)
-        )
+            yield summary(title, name, len(chosen), found, mean_speed(chosen, cap, unlimited=True))
 
 
-def model_verdicts(models: list[ModelRow]) -> Iterator[list[str]]:
+def model_summaries(models: list[ModelRow]) -> Iterator[list[str]]:
     for threads in sorted({model.threads for model in models}):
-        chosen = [model for model in models if model.threads == threads]
-        on = f"on {threads} thread{'s' * (threads > 1)}"
-        if usual := [model for model in chosen if "16x8" not in model.name]:
+        if usual := [model for model in models if model.threads == threads and "16x8" not in model.name]:
             found = geometric_mean(model.litert / model.ours for model in usual)
             unlimited = [model.unlimited for model in usual if model.unlimited]
-            yield verdict(
-                f"whole models but 16x8, {on}",
-                "",
-                len(usual),
-                1.4,
-                found,
-                geometric_mean(unlimited) if unlimited else None,
-            )
-        worst = min(chosen, key=lambda model: model.litert / model.ours)
-        yield verdict(f"the slowest: {worst.name}", "", 1, 1, worst.litert / worst.ours, worst.unlimited)
+            title = f"whole models but 16x8, on {threads} thread{'s' * (threads > 1)}"
+            yield summary(title, "", len(usual), found, geometric_mean(unlimited) if unlimited else None)
 
 
-def target_table(rows: list[Row], models: list[ModelRow]) -> str:
-    header = ["layers", "type", "rows", "target", "speed", "met", "unlimited"]
-    return "### Targets\n\n" + table(header, [*layer_verdicts(rows), *model_verdicts(models)], 2)
+def mean_table(rows: list[Row], models: list[ModelRow]) -> str:
+    header = ["layers", "type", "rows", "speed", "unlimited"]
+    return "### Means\n\n" + table(header, [*layer_summaries(rows), *model_summaries(models)], 2)
 
 
 def layer_tables(rows: list[Row]) -> Iterator[str]:
