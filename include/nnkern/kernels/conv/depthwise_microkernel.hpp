@@ -61,6 +61,10 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
     if constexpr (!halves) return values(from);
   };
   const SlidingRow job = given;
+  // x86 adds an offset to an address for nothing, whereas moving a pointer can take a multiply's turn.
+  constexpr int reach = NNKERN_X86 ? 5 : 1;
+  Index offsets[reach + 1] = {};
+  unroll<reach>([&](int i) NNKERN_LAMBDA { offsets[i + 1] = in_register((i + 1) * job.pixel_stride); });
   const Kept<Access> kept = [&]() NNKERN_LAMBDA {
     if constexpr (masked) return kept_of<1>(job.channels);
     if constexpr (!masked) return Kept<Access>{};
@@ -83,8 +87,6 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
         NNKERN_UNROLL
         for (int k = 0; k < Taps; ++k, weights += job.weights_stride) w[k] = values(weights);
         // One moving pointer. Compilers would rather keep an offset for each column, and spill those.
-        // x86 reaches two more columns from it for nothing.
-        constexpr int reach = NNKERN_X86 ? 3 : 1;
         const Byte* at = *rows + start;
         Values next;
         unroll<span>([&](auto constant) NNKERN_LAMBDA {
@@ -92,8 +94,7 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
           if ((column >= Taps / 2 || column >= before) && (span - column > Taps / 2 || span - column > after))
               [[likely]] {
             // Left free, g++ would load the input again for each tap.
-            const auto input =
-                early(column) ? next : in_order(inputs(at + column % reach * job.pixel_stride));
+            const auto input = early(column) ? next : in_order(inputs(at + offsets[column % reach]));
             if constexpr (early(column + 1)) next = in_order(inputs(in_register(at + job.pixel_stride)));
             unroll<Taps>([&](auto tap) NNKERN_LAMBDA {
               constexpr int from = column - decltype(tap)::value;
@@ -104,7 +105,7 @@ NNKERN_KERNEL void sliding_tile(const SlidingRow& given) {
               }
             });
           }
-          if constexpr ((column + 1) % reach == 0) at = in_register(at + reach * job.pixel_stride);
+          if constexpr ((column + 1) % reach == 0) at = in_register(at + offsets[reach]);
         });
       }
       // The stage is read from `given` here, so that it takes no registers from the loop.
