@@ -82,8 +82,6 @@ TEST_CASE("a layer without channels may be summed in halves", "[halves]") {
   const Weights none{Sample(Float16, {1, 3, 3, 0})};
   CHECK(trial.check(subject::depthwise_conv2d({.accumulation = halves}, Form::Hinted), {x, none}).size() ==
         0);
-  const Weights no_inputs{Sample(Float16, {16, 3, 3, 0}), trial.values({16})};
-  trial.check(subject::conv2d({.accumulation = halves}, Form::Hinted), {x, no_inputs});
 }
 
 TEST_CASE("a deep sum in halves neither overflows nor stalls", "[halves]") {

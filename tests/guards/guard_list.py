@@ -100,7 +100,14 @@ INTEGERS = [
         "merged pixels on either side",
         True,
     ),
-    Guard("pairs of products", FILTER, "!«has_lowest_twice(to, panel_bytes, format().nr * format().kr)»", "false", LOWEST, True),
+    Guard(
+        "pairs of products",
+        FILTER,
+        "!«has_lowest_twice(to, panel_bytes, format().nr * format().kr)»",
+        "false",
+        LOWEST,
+        True,
+    ),
     Guard(
         "pairs of depthwise products",
         "kernels/conv/depthwise_bytes.hpp",

@@ -96,7 +96,10 @@ def main() -> int:
         command = program + case.get("options", [])
         if options.half:
             command.append("--half")
-            case["tolerance"] = {"abs": 0.01 * max(float(np.abs(array).max()) for array in expected), "rel": 0}
+            case["tolerance"] = {
+                "abs": 0.01 * max(float(np.abs(array).max()) for array in expected),
+                "rel": 0,
+            }
         try:
             if case.get("refused"):
                 print(f"ok     {folder.name}: {refusal(command, folder)}", flush=True)
