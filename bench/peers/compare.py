@@ -22,8 +22,8 @@ from peer_tables import (
     Timing,
     heading,
     layer_tables,
-    model_table,
     mean_table,
+    model_table,
 )
 
 HERE = Path(__file__).resolve().parent
