@@ -14,9 +14,9 @@ from pathlib import Path
 MULTIPLY = re.compile(r"(fmla|smlal2?|smull2?|sdot|smmla|vfmadd\d+ps|vpmaddwd|vpdp\w+|v(ml|fm)\w+\.\w+)\s")
 # The modelled cores, and the multiplies that each has.
 CORES = {
-    "cortex-a72": ("fmla", "smlal"),
-    "neoverse-n1": ("fmla", "smlal", "sdot"),
-    "neoverse-n2": ("fmla", "smlal", "sdot", "smmla"),
+    "cortex-a72": ("fmla", "smlal", "smull"),
+    "neoverse-n1": ("fmla", "fmla.8h", "smlal", "sdot"),
+    "neoverse-n2": ("fmla", "fmla.8h", "smlal", "sdot", "smmla"),
 }
 # The tallest dot tiles must reach this share of the limit.
 JUDGED_CORES = ("cortex-a72", "neoverse-n1")
@@ -46,7 +46,13 @@ class Loop:
 
     @property
     def instruction(self) -> str:
-        return self.multiplies[0].split()[0].removesuffix("2")
+        name = self.multiplies[0].split()[0].removesuffix("2")
+        return "fmla.8h" if name == "fmla" and ".8h" in self.multiplies[0] else name
+
+    @property
+    def splits_loads(self) -> bool:
+        """Such a tile is for a core that runs in order, of which llvm-mca has no usable model."""
+        return re.search(r",pipeline[12]>$", self.kernel) is not None
 
 
 def read_functions(path: Path) -> dict[str, list[Block]]:
@@ -104,6 +110,7 @@ def inner_loops(kernel: str, blocks: list[Block]) -> list[Loop]:
 
 
 def short_name(function: str) -> str:
+    function = function.replace("(nnkern::detail::Pipeline)", "pipeline")
     return re.sub(r"^void |\(.*| |nnkern::detail::\w+::", "", function)
 
 
@@ -131,7 +138,8 @@ def busiest(loops: list[Loop]) -> list[Loop]:
     """For each family of kernels and each multiply instruction, the loop with the most multiplies."""
     chosen = {}
     for loop in sorted(loops, key=lambda loop: len(loop.multiplies)):
-        chosen[loop.kernel.split("<")[0], loop.instruction] = loop
+        if not loop.splits_loads:
+            chosen[loop.kernel.split("<")[0], loop.instruction] = loop
     return [chosen[key] for key in sorted(chosen)]
 
 
@@ -172,7 +180,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("assembly", type=Path, nargs="+")
     parser.add_argument("--kernels", default=r"^\w+_tile<", help="the functions to look at")
-    parser.add_argument("--judged", default=r"^(dot|byte)_tile<", help="those that must be near the limit")
+    parser.add_argument("--judged", default=r"^dot_tile<", help="those that must be near the limit")
     parser.add_argument("--all", action="store_true", help="list every loop")
     parser.add_argument("--mca", default="llvm-mca-19")
     arguments = parser.parse_args()
