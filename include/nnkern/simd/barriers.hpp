@@ -63,10 +63,12 @@ NNKERN_INLINE std::array<V, N> in_order(std::array<V, N> all) {
 /// which it often puts into another register where few are free.
 template <class V>
 NNKERN_INLINE V here(V value) {
-#if NNKERN_NEON
+#if NNKERN_NEON && !defined(__clang__)
   asm volatile("" : : "w"(value));
-#endif
   return value;
+#else
+  return in_order(value);  // clang would regroup the arithmetic around it, and compute products twice
+#endif
 }
 NNKERN_INLINE F32 here(F32 value) { return here(value.data); }
 

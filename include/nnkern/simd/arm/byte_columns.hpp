@@ -173,7 +173,7 @@ struct WideningColumns : NothingPending {
     NNKERN_UNROLL
     for (std::size_t r = 0; r < rows; ++r) {
       add_widened(sums, x[r], w[r]);
-      here(sums[0]), here(sums[1]);
+      sums[0] = here(sums[0]), sums[1] = here(sums[1]);
     }
   }
 };

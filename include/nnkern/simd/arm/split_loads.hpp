@@ -17,6 +17,25 @@ namespace nnkern::detail::inline NNKERN_ISA {
 
 using EightBytes [[gnu::may_alias, gnu::aligned(1)]] = std::uint64_t;
 
+#ifdef __clang__
+
+// Clang would compute the address of an `asm` operand apart, and leaves plain loads where they are.
+template <class V = U8>
+NNKERN_INLINE V load_low_half(const Byte* from) {
+  const auto low = load<Vector<std::uint64_t, 8>>(from);
+  V vector = cast<V>(__builtin_shufflevector(low, low, 0, -1));
+  asm volatile("" : "+w"(vector));
+  return vector;
+}
+NNKERN_INLINE U8 load_low_half_for_lanes(const Byte* from) { return load_low_half(from); }
+NNKERN_INLINE std::uint64_t load_general(const Byte* from) {
+  auto bits = load<std::uint64_t>(from);
+  asm volatile("" : "+r"(bits));
+  return bits;
+}
+
+#else
+
 template <class V = U8>
 NNKERN_INLINE V load_low_half(const Byte* from) {
   V vector;
@@ -36,6 +55,8 @@ NNKERN_INLINE std::uint64_t load_general(const Byte* from) {
   asm volatile("ldr %0, %1" : "=r"(bits) : "m"(*reinterpret_cast<const EightBytes*>(from)));
   return bits;
 }
+
+#endif
 
 template <class V>
 NNKERN_INLINE V insert_high_half(V vector, std::uint64_t bits) {
