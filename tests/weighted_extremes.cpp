@@ -179,7 +179,8 @@ NNKERN_IMAGE_TEST(QuantizedTypes, "a bias at the end of its range does not wrap 
 
 TEST_CASE("a zero point is taken out of any number of weights", "[fully_connected][slow]") {
   // That takes the sum of a channel's stored weights. A layer deep enough to wrap it would need gigabytes.
-  const std::vector<std::byte> bytes(std::size_t{70} << 20, std::byte{255});
+  // These bytes would wrap each of the 16 lanes of the widest vector.
+  const std::vector<std::byte> bytes(std::size_t{140} << 20, std::byte{255});
   CHECK(subject::sum_of_bytes(bytes) == Index{255} * std::ssize(bytes));
 }
 

@@ -83,6 +83,7 @@ INTEGERS = [
         "«!source.wide(4)»",
         "!source.wide()",
         "Winograd's method takes full-range",
+        needs_arm=True,  # an x86 CPU with VNNI has no Winograd for bytes
     ),
     Guard(
         "wide sums in byte tiles",
