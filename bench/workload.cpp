@@ -1,11 +1,11 @@
 #include "workload.hpp"
 
-#include "../tests/support/requests.hpp"
-
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 
+#include "../tests/support/requests.hpp"
 #include "nnkern/quant/calibrate.hpp"
 
 namespace nnkern::bench {

@@ -68,14 +68,14 @@ void for_each_variant(const char* name, Variants variants, bool two_layouts, Tri
 
 }  // namespace nnkern::test
 
-#define NNKERN_JOIN_NOW(a, b) a##b
-#define NNKERN_JOIN(a, b) NNKERN_JOIN_NOW(a, b)
+#define NNKERN_GLUE_NOW(a, b) a##b
+#define NNKERN_GLUE(a, b) NNKERN_GLUE_NOW(a, b)
 #define NNKERN_VARIANT_TEST(variants, two_layouts, name, tags)                             \
-  static void NNKERN_JOIN(body_, __LINE__)(Trial&);                                        \
+  static void NNKERN_GLUE(body_, __LINE__)(Trial&);                                        \
   TEST_CASE(name, tags) {                                                                  \
-    for_each_variant(name, Variants::variants, two_layouts, NNKERN_JOIN(body_, __LINE__)); \
+    for_each_variant(name, Variants::variants, two_layouts, NNKERN_GLUE(body_, __LINE__)); \
   }                                                                                        \
-  static void NNKERN_JOIN(body_, __LINE__)(Trial & trial)
+  static void NNKERN_GLUE(body_, __LINE__)(Trial & trial)
 
 /// A test whose body gets a `trial` for each type of `variants`.
 #define NNKERN_TYPED_TEST(variants, name, tags) NNKERN_VARIANT_TEST(variants, false, name, tags)
