@@ -35,9 +35,6 @@ class BoundRegion {
     }
     if (padding) *operation.padding() = *padding;
 
-    const auto writable = [](const AnyConstView& view) {
-      return phantom(view.type(), view.shape(), view.strides(), view.quantization());
-    };
     const AnyConstView target = slice_to(call.y, wanted);
     region.y_offset_ = offset_in(call.y, target);
     const AnyView y = computed == wanted ? writable(target)
@@ -82,6 +79,12 @@ class BoundRegion {
   }
 
  private:
+  /// A phantom like `view`, with room for the elements that negative strides put before the first.
+  static AnyView writable(const AnyConstView& view) {
+    const Index before = -reach_of(view.shape(), view.strides()).lowest;
+    return phantom(view.type(), view.shape(), view.strides(), view.quantization(), before);
+  }
+
   /// The indices from the first that the region's windows cover to just past the last, padding included.
   static std::pair<Index, Index> covered(const AxisSource& source, const Region& region) {
     const Index first = region.begin[source.output_axis] * source.stride - source.before;
