@@ -61,7 +61,6 @@ NNKERN_KERNEL void move_runs(Byte* to, const Byte* from, const MoveBox& box) {
     if (n < move_bytes || bytes <= 2 * n) return cover_rows<n, false>(to, from, box, bytes, step);
     cover_rows<2 * n, true>(to, from, box, bytes,
                             [&](Byte* target, const Byte* source, Index at) NNKERN_LAMBDA {
-                              prefetch_output<2 * n>(target + at);
                               step(target, source, at);
                               step(target, source, at + n);
                             });

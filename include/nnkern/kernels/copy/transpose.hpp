@@ -136,7 +136,11 @@ struct Mover {
         }
       }
     }
-    if (columns < 8 && rows > columns) return each(to.transposed(), from.transposed(), columns, rows);
+    // The inner loop should be long, and keep to few cache lines of `to`. Lines that are far apart, as planes
+    // are, often share one set of the cache and evict each other.
+    const bool down =
+        std::min(rows, columns) < 8 ? rows > columns : std::abs(to.row_stride) < std::abs(to.column_stride);
+    if (down) return each(to.transposed(), from.transposed(), columns, rows);
     each(to, from, rows, columns);
   }
 };
