@@ -144,8 +144,7 @@ struct LrnJob {
   using Axis = LoopNest<2>::Axis;  ///< operand 0 is x
 
   void run(const Byte* x, Byte* y, Axis outer, Axis middle, Axis inner, Byte* memory) const {
-    float* const sums = reinterpret_cast<float*>(memory);
-    float* const top = sums + box.pitch + 2 * short_block;
+    float* const top = reinterpret_cast<float*>(memory) + box.pitch + 2 * short_block;
     Byte* const raw = memory + box.floats * 4;
     auto* const first =
         reinterpret_cast<Byte*>(top + box.outer_reach * box.pitch + box.middle_reach * box.inner);
@@ -165,9 +164,12 @@ struct LrnJob {
              input);
     }
     const bool direct = run.stride[1] == size && run.extent >= short_block;
-    for (Index o = 0; o < outer.extent; o += box.within || deep ? 1 : outer.extent) {
+    // A call for each short row costs more than its arithmetic. Outputs that go straight to y leave `raw`
+    // free for the sums of all rows.
+    const Index step = deep || (box.within && !direct) ? 1 : outer.extent;
+    for (Index o = 0; o < outer.extent; o += step) {
       LrnRows job = constants;
-      const Index count = deep || !box.within ? runs.extent : 1;
+      const Index count = deep ? runs.extent : step;
       Byte* const to = y + o * outer.stride[1];
       job.rows = {direct ? to : raw,
                   direct ? runs.stride[1] : run.extent * size,
@@ -178,9 +180,10 @@ struct LrnJob {
       job.terms = job.rows.from - box.middle_reach * box.inner * 4;
       if (box.within) {
         const Index taps = 2 * box.outer_reach + 1;
-        (taps > lrn_piece ? sum_squares_down<true> : sum_squares_down<false>)(sums, top + o * box.pitch,
-                                                                              box.pitch, taps, box.pitch);
-        job.terms = memory;
+        const auto sum_down = taps > lrn_piece ? sum_squares_down<true> : sum_squares_down<false>;
+        Byte* const terms = step > 1 ? raw : memory;
+        sum_down(reinterpret_cast<float*>(terms), top + o * box.pitch, step * box.pitch, taps, box.pitch);
+        job.terms = terms;
       }
       kernel(job, output);
       if (!direct)
