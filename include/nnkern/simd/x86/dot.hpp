@@ -72,8 +72,13 @@ struct VnniDot {
   }
   template <int Lane>
   NNKERN_INLINE static I32 add(I32 sum, U8 weights, U8 input, int /*v*/) {
-#if NNKERN_VECTOR_BYTES == 64
+#if NNKERN_VECTOR_BYTES == 64 && defined(__clang__)
     asm("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(input), "v"(weights));
+    return sum;
+#elif NNKERN_VECTOR_BYTES == 64
+    // A one-pixel tile waits for memory, and has more loads in flight if each is part of its multiply. Given
+    // this choice, clang would put every operand on the stack.
+    asm("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(input), "vm"(weights));
     return sum;
 #else
     return in_order(cast<I32>(NNKERN_MM(dpbusd_epi32)(raw(sum), raw(input), raw(weights))));
