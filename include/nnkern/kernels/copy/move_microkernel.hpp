@@ -36,7 +36,7 @@ NNKERN_INLINE void for_each_row(Byte* to, const Byte* from, const MoveBox& box, 
 template <Index Unit, bool Long, class F>
 NNKERN_INLINE void cover_rows(Byte* to, const Byte* from, const MoveBox& box, Index bytes, const F& f) {
   const Index last = bytes - Unit;
-  // At -O2, g++ would leave this test in the loop, which has little else to do.
+  // Rows of exactly one unit get a loop of their own, since g++ at -O2 would test `last` for every row.
   if (!Long && last == 0) {
     return for_each_row(to, from, box,
                         [&](Byte* target, const Byte* source) NNKERN_LAMBDA { f(target, source, 0); });

@@ -76,8 +76,8 @@ struct VnniDot {
     asm("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(input), "v"(weights));
     return sum;
 #elif NNKERN_VECTOR_BYTES == 64
-    // A one-pixel tile waits for memory, and has more loads in flight if each is part of its multiply. Given
-    // this choice, clang would put every operand on the stack.
+    // "vm" lets the multiply load the weights itself. A one-pixel tile, which waits for memory, then has more
+    // loads in flight. clang takes "vm" to mean memory, and would send the weights through the stack.
     asm("vpdpbusd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(input), "vm"(weights));
     return sum;
 #else
