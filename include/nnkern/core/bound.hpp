@@ -13,6 +13,7 @@
 
 #include "nnkern/core/any_view.hpp"
 #include "nnkern/core/context.hpp"
+#include "nnkern/core/output_layers.hpp"
 
 namespace nnkern::detail {
 
@@ -29,6 +30,8 @@ struct Call {
   bool kept = false;     ///< whether it will run many times, so that even a small job pays for a table
   const Prepared* prepared =
       nullptr;  ///< a weighted operator's packed weights, which stand for x[1] and x[2]
+  /// If y is a band of rows, the shape of the whole output. A convolution takes the algorithm that suits that.
+  const Shape* whole = nullptr;
 };
 
 /// A view that can be checked and bound, but not read. Its first element lies `offset` elements into a buffer
@@ -76,6 +79,10 @@ struct ImageRegion {
 /// Runs on the worker that finished a region of the output, while that is still in its cache.
 using Epilogue = FunctionRef<void(const ImageRegion&)>;
 
+/// Shares out numbered tasks: calls `work(worker, claim)` once for each thread, which then takes tasks until
+/// `claim` returns false. Each thread starts with neighbouring ones.
+using ShareTasks = void (*)(const Threads&, Index tasks, FunctionRef<void(int, FunctionRef<bool(Index&)>)> work);
+
 /// All that one run knows. The operands have the strides that were bound.
 struct Frame {
   Byte* y = nullptr;               ///< the first element of the output
@@ -85,6 +92,8 @@ struct Frame {
   Threads threads = {};
   const Byte* table = nullptr;         ///< see `Bound::fill_table`
   const Epilogue* epilogue = nullptr;  ///< weighted operators call it for every part of y, once
+  /// All that the epilogue does, if tiles can do it. An algorithm that has them do so does not call it.
+  const OutputLayers* output_layers = nullptr;
 };
 
 /// Work that is ready to run. It refers to a *state*: a small, trivially copyable struct of kernel pointers,

@@ -14,6 +14,7 @@
 #include "nnkern/graph/passes/simplify.hpp"
 #include "nnkern/graph/runtime/binding.hpp"
 #include "nnkern/graph/runtime/placement.hpp"
+#include "nnkern/ops/isa_facts.hpp"
 
 namespace nnkern::detail::graph {
 
@@ -66,7 +67,7 @@ inline Result<> merge_layers(Network& network, bool final_shapes) {
 
 /// `convert` is null, unless floats are to be narrowed to halves.
 inline Result<> compile(Network& network, std::span<const Shape> input_shapes, bool optimize,
-                        const Operator* convert, Program& program) {
+                        const Operator* convert, Index cache_bytes, Program& program) {
   network.count_uses();
   if (!input_shapes.empty()) NNKERN_TRY(resize_inputs(network, input_shapes));
   digest_constants(network);
@@ -81,7 +82,15 @@ inline Result<> compile(Network& network, std::span<const Shape> input_shapes, b
   if (optimize) fuse_elementwise(network);
   NNKERN_TRY(own_constants(network));
   if (optimize) StorageOrderPass(network).run();
-  Placement(network, program, optimize).run();
+  const Result<IsaFacts> cpu = isa_facts();
+  NNKERN_TRY(cpu);
+  program.share_tasks = cpu->share_tasks;
+  // A third level of cache is nearly as fast as the second. A board's memory, shared by its cores, is not.
+  Cache cache{.bytes = cache_bytes > 0 ? cache_bytes : cpu->l2_bytes, .miss_cycles = cpu->has_third_level ? 1.0 / 24 : 1.0 / 2};
+  if (getenv("CB")) cache.bytes = atol(getenv("CB")) * 1024;  // DEV
+  if (getenv("CM")) cache.miss_cycles = 1 / atof(getenv("CM"));  // DEV
+  Placement(network, program, optimize).run(cache);
+  if (getenv("CV")) for (auto& c : program.chains) fprintf(stderr, "chain %zu+%zu bands %ld buf %ldK; ", c.first, c.steps.size(), c.bands, c.buffer_bytes / 1024);  // DEV
   return bind_steps(program);
 }
 

@@ -193,7 +193,7 @@ NNKERN_DEFINITION Result<Plan> Graph::compile(const CompileOptions& options) con
   program->has_state = !states_.empty();
   program->pinned = origin_.pinned;
   NNKERN_TRY(detail::graph::compile(network, options.input_shapes, options.optimize,
-                                    options.half_precision.convert, *program));
+                                    options.half_precision.convert, options.cache_size, *program));
   return Plan(program);
 }
 

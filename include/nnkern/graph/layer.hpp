@@ -33,6 +33,7 @@ struct Layer : Operation {
   std::optional<DataType> type;  ///< of the output, if not that of the first input
   Substitutes substitutes;
   std::shared_ptr<const Prepared> prepared;  ///< once a weighted layer's weights are packed
+  Shape weights;                             ///< and their shape
 };
 
 }  // namespace nnkern::detail::graph

@@ -15,8 +15,9 @@ NNKERN_DEFINITION Index Plan::arena_size() const { return program_->arena_bytes;
 
 NNKERN_DEFINITION Result<Index> Plan::scratch_size(int threads) const {
   using namespace detail::graph;
+  threads = std::max(threads, 1);
   return detail::ContextRef::scratch_request(
-      run_scratch_bytes(*program_, step_scratch_bytes(*program_, std::max(threads, 1))));
+      run_scratch_bytes(*program_, tensor_bytes(*program_, threads), step_scratch_bytes(*program_, threads)));
 }
 
 NNKERN_DEFINITION bool Plan::has_state() const { return program_->has_state; }
@@ -85,14 +86,17 @@ NNKERN_DEFINITION Result<std::vector<LayerProfile>> Plan::time_steps(
     for (const auto& follower : step.followers)
       layers.back().op.append("+").append(follower.layer.traits.name);
   }
+  std::vector<double> seconds;
   for (int pass = 0; pass < runs; ++pass) {
+    seconds.assign(layers.size(), 0);
     Clock::time_point start = Clock::now();
     NNKERN_TRY(
         detail::graph::Execution::run(*program_, inputs, outputs, state, context, [&](std::size_t step) {
           const Clock::time_point end = Clock::now();
-          const double seconds = std::chrono::duration<double>(end - std::exchange(start, end)).count();
-          layers[step].seconds = pass == 0 ? seconds : std::min(layers[step].seconds, seconds);
+          seconds[step] += std::chrono::duration<double>(end - std::exchange(start, end)).count();
         }));
+    for (std::size_t i = 0; i < layers.size(); ++i)
+      layers[i].seconds = pass == 0 ? seconds[i] : std::min(layers[i].seconds, seconds[i]);
   }
   double total = std::numeric_limits<double>::min();
   for (const LayerProfile& layer : layers) total += layer.seconds;

@@ -19,6 +19,7 @@ class BoundOperator {
       Part& part = kept.parts_.emplace_back(
           Part{.bound = bound, .state = std::vector<Cell>((bound.size - 1) / sizeof(Cell) + 1)});
       part.bound.state = std::memcpy(part.state.data(), bound.state, bound.size);
+      kept.scratch_bytes_ = std::max(kept.scratch_bytes_, bound.scratch_bytes);
       if (bound.kernel != nullptr) kept.kernel_ = bound.kernel;
     }));
     return kept;
@@ -64,6 +65,9 @@ class BoundOperator {
     bound.run_region(bound.state, frame, region);
   }
 
+  /// For the strides and the threads that were bound.
+  Index scratch_bytes() const { return scratch_bytes_; }
+
   /// The algorithm of a weighted operator, and null for any other.
   const char* kernel() const { return kernel_; }
 
@@ -80,6 +84,7 @@ class BoundOperator {
 
   std::vector<Part> parts_;
   const char* kernel_ = nullptr;
+  Index scratch_bytes_ = 0;
 };
 
 }  // namespace nnkern::detail

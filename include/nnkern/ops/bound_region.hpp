@@ -6,7 +6,7 @@
 // scratch, and those that are wanted are copied.
 //
 // 8-bit results and quantised weighted sums have the bits of the whole output. Others agree within rounding,
-// since a smaller job may be summed in another order.
+// since a smaller job may be summed in another order. `Prepared::row_unit` tells when they have them too.
 #pragma once
 
 #include "nnkern/ops/bound_operator.hpp"
@@ -39,11 +39,11 @@ class BoundRegion {
     region.y_offset_ = offset_in(call.y, target);
     const AnyView y = computed == wanted ? writable(target)
                                          : phantom(target.type(), computed.extents, target.quantization());
-    const Call part{.x = x, .y = y, .prepared = call.prepared};
+    const Call part{.x = x, .y = y, .prepared = call.prepared, .whole = cuts_rows_alone(call, computed, operation.layout) ? &call.y.shape() : nullptr};
     Result<BoundOperator> bound = BoundOperator::bind(operation, part);
     NNKERN_TRY(bound);
     region.compute_ = std::move(*bound);
-    region.scratch_bytes_ = operation.scratch_bytes(part);
+    region.scratch_bytes_ = region.compute_.scratch_bytes();
     if (computed == wanted) return region;
 
     Region inner = wanted;
@@ -65,6 +65,10 @@ class BoundRegion {
 
   Index scratch_bytes() const { return scratch_bytes_; }
 
+  /// The operator that takes the first elements of the regions. It computes just what is wanted if each axis
+  /// that was cut is one that an input follows. It serves any other region with the same extents and padding.
+  const BoundOperator& on_slices() const { return compute_; }
+
   /// `y` and `x` point at the first elements of the whole tensors, of which only the regions have to exist.
   /// At most `most_inputs` are not packed.
   void run(Byte* y, const Byte* const* x, Byte* scratch) const {
@@ -83,6 +87,13 @@ class BoundRegion {
   static AnyView writable(const AnyConstView& view) {
     const Index before = -reach_of(view.shape(), view.strides()).lowest;
     return phantom(view.type(), view.shape(), view.strides(), view.quantization(), before);
+  }
+
+  /// Whether the region is a band of a convolution's output that the whole one's algorithm can compute.
+  static bool cuts_rows_alone(const Call& call, const Region& region, Layout layout) {
+    const Index unit = call.prepared != nullptr ? call.prepared->row_unit(call.y.shape()) : 0;
+    const int columns = row_axis(layout) + 1;
+    return unit > 0 && region.extents[columns] == call.y.shape()[columns];
   }
 
   /// The indices from the first that the region's windows cover to just past the last, padding included.

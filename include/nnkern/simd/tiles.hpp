@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "nnkern/core/params.hpp"
+#include "nnkern/core/output_layers.hpp"
 #include "nnkern/simd/tuning.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -63,6 +63,8 @@ struct OutputStage {
   /// If not zero, the sums are *shifted*: read as a float, each is its value plus an offset near `sum_shift`.
   /// The offset of a channel is this many floats after its scale.
   std::int32_t offsets = 0;
+  /// For `Float`: what follows the clamp, or null. The tile finds its slopes in the place of scales.
+  const OutputLayers* layers = nullptr;
 };
 
 /// For each pixel and each channel of `panels` panels: `output = stage(bias - row_sum + input . weights)`.

@@ -36,8 +36,6 @@ struct Tuning {
   /// Whether a sliding tile may as well convert half-precision values each time that it reads one. On Arm the
   /// conversion would take the multipliers' turns.
   bool converts_halves = false;
-  /// Whether a bound of floats takes a multiply's turn, so that a branch around an infinite one pays.
-  bool skips_bounds = false;
   /// Whether the output stage gains from sums that are shifted; see `OutputStage::offsets`.
   bool shifts_sums = false;
   /// Whether a large cache usually lies beyond the second level. On Arm boards, memory does.
@@ -61,7 +59,7 @@ inline constexpr Tuning tuning =
     {.mr = 5};
 #elif NNKERN_NEON == 64  // 20 + 4 + 5 of 32
     {.mr = 5, .tile_vectors = 4, .prefetch_bytes = 512, .sliding_widths = {8, 7, 6, 5, 3}, .loads_ahead = true,
-     .skips_bounds = true, .shifts_sums = true};
+     .shifts_sums = true};
 #elif NNKERN_NEON  // 8 + 4 + 2 of 16
     {.mr = 4, .sliding_widths = {5, 4, 3}};
 #else

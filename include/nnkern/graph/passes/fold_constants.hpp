@@ -52,6 +52,7 @@ inline Result<> pack_weights(const Network& network, Node& node) {
       node.shared->prepared(variant, setup, [&] { return layer.prepare(x[0].type(), setup); });
   NNKERN_TRY(prepared);
   layer.prepared = *prepared;
+  layer.weights = x[1].shape();
   node.inputs.resize(1);
   return {};
 }

@@ -1,7 +1,8 @@
 // Binds every step of a program, for the strides that placement gave its operands.
 #pragma once
 
-#include "nnkern/graph/runtime/program.hpp"
+#include "nnkern/graph/runtime/chain_binding.hpp"
+#include "nnkern/graph/runtime/followers.hpp"
 
 namespace nnkern::detail::graph {
 
@@ -89,6 +90,7 @@ inline Result<> bind_step(const Program& program, const Step& step, BoundStep& b
   };
   const StepCalls calls(step, [](const Operand& operand) { return phantom_operand(operand); });
   NNKERN_TRY(calls.for_each(1, bind));
+  bound.fused = fuse_into_tiles(program, step);
 
   std::array<const Byte*, most_inputs> constants{};
   std::size_t known = 1;  // the inputs from 1 to before this one are constants
@@ -121,11 +123,26 @@ inline Result<> bind_steps(Program& program) {
     const Result<> bound = bind_step(program, step, program.bound_steps.emplace_back());
     if (!bound) return named_error(step.name, bound.error());
   }
+  for (Chain& chain : program.chains) {
+    program.bound_steps[chain.first].chain = &chain;
+    for (std::size_t i = 0; i < chain.steps.size(); ++i) {
+      const Step& step = program.steps[chain.first + i];
+      if (const Result<> bound = bind_bands(chain, i, step); !bound) return named_error(step.name, bound.error());
+    }
+  }
   program.weights_bytes = weights_bytes(program);
   return {};
 }
 
-/// The most scratch that any step needs, with any strides.
+/// The bytes of the tensors: the arena, the stand-ins, and the values within chains that these threads run
+/// whole.
+inline Index tensor_bytes(const Program& program, int threads) {
+  Index within = 0;
+  for (const Chain& chain : program.chains) within = std::max(within, chain.suits(threads) ? 0 : chain.whole_bytes);
+  return size_sum(program.tensor_bytes, within);
+}
+
+/// The most scratch that any step or chain needs, with any strides.
 inline Index step_scratch_bytes(const Program& program, int threads) {
   const bool remembered = threads < std::ssize(program.known_scratch);
   if (const Index known =
@@ -133,7 +150,14 @@ inline Index step_scratch_bytes(const Program& program, int threads) {
       known > 0)
     return known - 1;
   Index most = 0;
-  for (const Step& step : program.steps) {
+  for (std::size_t number = 0; number < program.steps.size(); ++number) {
+    if (const Chain* chain = program.bound_steps[number].chain; chain != nullptr && chain->suits(threads)) {
+      const Index each = size_sum(chain->scratch_bytes, chain->buffer_bytes);
+      most = std::max(most, size_sum(chain->scratch_bytes, size_product({threads - 1, each})));
+      number += chain->steps.size() - 1;
+      continue;
+    }
+    const Step& step = program.steps[number];
     if (step.layer.op->scratch_bytes == nullptr) continue;  // followers need none
     std::array<AnyConstView, most_inputs> x;
     for (std::size_t i = 0; i < step.x.size(); ++i) {

@@ -4,21 +4,21 @@
 // that use it as a whole are bound again, on the stack; for any others it is copied to or from a stand-in.
 #pragma once
 
-#include "nnkern/graph/runtime/binding.hpp"
+#include "nnkern/graph/runtime/chain_run.hpp"
 #include "nnkern/graph/runtime/ports.hpp"
 #include "nnkern/graph/state.hpp"
 #include "nnkern/spec/image.hpp"
 
 namespace nnkern::detail::graph {
 
-/// All the scratch of a run: the arena and the stand-ins, the notes of `Ports`, and what the steps need.
-inline Index run_scratch_bytes(const Program& program, Index step_scratch) {
-  return size_sum(size_sum(program.tensor_bytes, Ports::scratch_bytes(program)), step_scratch);
+/// All the scratch of a run: the tensors, the notes of `Ports`, and what the steps need.
+inline Index run_scratch_bytes(const Program& program, Index tensors, Index step_scratch) {
+  return size_sum(size_sum(tensors, Ports::scratch_bytes(program)), step_scratch);
 }
 
 class Execution {
  public:
-  /// Calls `finished(step number)` after each step. `state` is null if the caller gave none.
+  /// Calls `finished(step number)` after each step, or each band of one. `state` is null if the caller gave none.
   template <class F>
   static Result<> run(const Program& program, const InputList& inputs, const OutputList& outputs,
                       State* state, const ContextRef& context, const F& finished) {
@@ -28,11 +28,12 @@ class Execution {
       return invalid("plan: the State was not made by this plan's create_state");
     const Threads threads = context;
     const Index step_scratch = step_scratch_bytes(program, threads.count);
-    const Index bytes = run_scratch_bytes(program, step_scratch);
+    const Index tensors = tensor_bytes(program, threads.count);
+    const Index bytes = run_scratch_bytes(program, tensors, step_scratch);
     const Result<Byte*> memory = context.scratch(bytes);
     if (!memory) NNKERN_TRY(Ports::check_views(program, inputs, outputs));  // the more telling error
     NNKERN_TRY(memory);
-    Ports ports(program, inputs, outputs, *memory, *memory + program.tensor_bytes);
+    Ports ports(program, inputs, outputs, *memory, *memory + tensors);
     NNKERN_TRY(ports.check());
     if (state != nullptr) {
       const Index current = state->second_is_current_ ? program.state_bytes : 0;
@@ -57,8 +58,15 @@ class Execution {
     const std::uintptr_t* const bases = ports_.bases();
     std::array<const Byte*, most_inputs> x;
     Frame frame{.x = x.data(), .scratch = scratch_.data(), .threads = threads_};
-    std::size_t number = 0;
-    for (const BoundStep& step : program_.bound_steps) {
+    const std::span<const BoundStep> steps = program_.bound_steps;
+    for (std::size_t number = 0; number < steps.size();) {
+      const BoundStep& step = steps[number];
+      if (step.chain != nullptr && step.chain->suits(threads_.count)) [[unlikely]] {
+        run_chain(program_, *step.chain, bases, frame, finished);
+        number += step.chain->steps.size();
+        finished(number - 1);
+        continue;
+      }
       if (strided && step.uses_ports && meets_strides(step)) [[unlikely]] {
         NNKERN_TRY(bind_and_run(program_.steps[number]));
       } else {
@@ -66,7 +74,7 @@ class Execution {
         for (std::size_t i = 0; i < step.inputs; ++i) x[i] = resolve(step.x[i], bases);
         if (step.checks_indices) [[unlikely]]
           NNKERN_TRY(check_indices(number, frame));
-        step.followers.empty() ? step.layer.run(frame) : run_fused(program_.steps[number], step, frame);
+        step.followers.empty() ? step.layer.run(frame) : run_with_followers(program_.steps[number], step, step.layer, frame);
       }
       finished(number++);
     }
@@ -81,27 +89,6 @@ class Execution {
   static Result<> about_step(const Step& step, const Result<>& result) {
     if (result) return {};
     return named_error(step.name, result.error());
-  }
-
-  /// The followers run on each part of the layer's output while that is in the cache.
-  static void run_fused(const Step& step, const BoundStep& bound, Frame frame) {
-    const auto follow = [&](const ImageRegion& part) {
-      const Layout layout = step.layer.layout;
-      const Region region =
-          step.y.info.shape.size() == 2  // the rows of a matrix are the columns of an image
-              ? Region{{part.column, part.channel}, {part.columns, part.channels}}
-              : Region{Indices(ImageExtents{part.batch, part.channel, part.row, part.column}.in(layout)),
-                       ImageExtents{1, part.channels, part.rows, part.columns}.in(layout)};
-      for (std::size_t i = 0; i < step.followers.size(); ++i) {
-        const Follower& follower = step.followers[i];
-        const Byte* x[] = {frame.y, frame.y};
-        if (follower.other != absent) x[follower.other_first ? 0 : 1] = frame.x[follower.other];
-        bound.followers[i].run_region({.y = frame.y, .x = x}, region);
-      }
-    };
-    const Epilogue epilogue = follow;
-    frame.epilogue = &epilogue;
-    bound.layer.run(frame);
   }
 
   /// Whether an address is that of a caller's view which the steps use as it is, and which is not contiguous.

@@ -5,6 +5,8 @@
 
 #include "nnkern/graph/passes/choose_storage_order.hpp"
 #include "nnkern/graph/runtime/arena.hpp"
+#include "nnkern/graph/runtime/chain_binding.hpp"
+#include "nnkern/graph/runtime/chain_choice.hpp"
 #include "nnkern/graph/runtime/program.hpp"
 #include "nnkern/graph/runtime/state_layout.hpp"
 #include "nnkern/spec/movement.hpp"
@@ -21,7 +23,7 @@ class Placement {
         places_(network.nodes.size()),
         last_read_(places_.size()) {}
 
-  void run() {
+  void run(const Cache& cache) {
     place_given_values();
     if (share_) claim_producers();
     std::size_t layers = network_.outputs.size();
@@ -37,7 +39,7 @@ class Placement {
       add_step(copy_step(program_.output_ports[i].name, operand(id), {node(id).info, place}));
     }
     lay_out_states(network_, program_);
-    lay_out_memory();
+    lay_out_memory(cache);
   }
 
  private:
@@ -299,11 +301,28 @@ class Placement {
     }
   }
 
-  void lay_out_memory() {
+  /// Bands are bound for contiguous inputs and outputs alone.
+  void add_chains(const Cache& cache) {
+    program_.chains = ChainChoice(program_.steps, leases_, cache).run();
+    const auto stand_in = [&](const Operand& operand) {
+      if (operand.place.home == Home::Input) program_.input_ports[operand.place.buffer].stand_in = 0;
+      if (operand.place.home == Home::Output) program_.output_ports[operand.place.buffer].stand_in = 0;
+    };
+    for (Chain& chain : program_.chains) {
+      lease_chain(chain, program_.steps, leases_);
+      for (const Step& step : std::span(program_.steps).subspan(chain.first, chain.steps.size())) {
+        stand_in(step.y);
+        for (const Operand& x : step.x) stand_in(x);
+      }
+    }
+  }
+
+  void lay_out_memory(const Cache& cache) {
     for (std::size_t step = 0; step < program_.steps.size(); ++step) {
       for (const Operand& x : program_.steps[step].x) note_use(x, step);
       note_use(program_.steps[step].y, step);
     }
+    if (share_) add_chains(cache);
     Index bytes = program_.arena_bytes = ArenaPlanner(program_.steps.size()).place(leases_);
     for (const Lease& lease : leases_) program_.arena_offsets.push_back(lease.offset);
     const auto add_stand_ins = [&](std::vector<Port>& ports, const std::vector<TensorInfo>& infos) {
@@ -315,6 +334,9 @@ class Placement {
     add_stand_ins(program_.input_ports, program_.inputs);
     add_stand_ins(program_.output_ports, program_.outputs);
     program_.tensor_bytes = bytes;
+    for (const Chain& chain : program_.chains) {
+      for (const LineBuffer& buffer : chain.buffers) program_.arena_offsets[buffer.whole] += bytes;
+    }
   }
 
   Network& network_;

@@ -6,6 +6,8 @@
 
 #include "nnkern/graph/network.hpp"
 #include "nnkern/graph/origin.hpp"
+#include "nnkern/graph/runtime/arena.hpp"
+#include "nnkern/graph/runtime/chain.hpp"
 
 namespace nnkern::detail::graph {
 
@@ -49,10 +51,19 @@ struct Step {
   bool turned = false;  ///< whether an NCHW layer runs as an NHWC one, with x[0] and y permuted to match
 };
 
+/// The followers of a step, as `OutputLayers` refers to them.
+struct FusedLayers {
+  std::vector<OutputLayer> layers = {};
+  std::vector<float> slopes = {};
+  std::size_t addend = absent;  ///< which of the step's inputs
+};
+
 /// All that a run needs of a step.
 struct BoundStep {
   BoundOperator layer = {};
   std::vector<BoundOperator> followers = {};
+  FusedLayers fused = {};
+  const Chain* chain = nullptr;  ///< the one that starts with this step
   bool uses_ports = false;  ///< whether an operand is one of the caller's views, with whatever strides it has
   bool checks_indices = false;  ///< whether it has indices that are not constants
   std::size_t inputs = 0;
@@ -93,13 +104,15 @@ struct StateSlot {
 struct Program {
   std::vector<Step> steps = {};
   std::vector<BoundStep> bound_steps = {};  ///< one for each
+  std::vector<Chain> chains = {};
+  ShareTasks share_tasks = nullptr;
   std::vector<TensorInfo> inputs = {};
   std::vector<TensorInfo> outputs = {};
   std::vector<Port> input_ports = {};
   std::vector<Port> output_ports = {};
   std::vector<PinnedInput> pinned = {};
   std::vector<std::shared_ptr<const Memory>> constants = {};
-  std::vector<Index> arena_offsets = {};
+  std::vector<Index> arena_offsets = {};  ///< those of the values within chains are beyond `tensor_bytes`
   Index arena_bytes = 0;
   Index tensor_bytes = 0;                                              ///< the arena and the stand-ins
   std::vector<std::shared_ptr<const std::vector<float>>> scales = {};  ///< to which quantisations refer

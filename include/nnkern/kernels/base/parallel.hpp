@@ -72,6 +72,14 @@ class TaskQueue {
   });
 }
 
+/// A `ShareTasks`, for code that knows no instruction set.
+inline void share_tasks(const Threads& threads, Index tasks,
+                        FunctionRef<void(int, FunctionRef<bool(Index&)>)> work) {
+  run_workers(threads, threads.count, tasks, [&](TaskQueue& queue, int worker) {
+    work(worker, [&](Index& task) { return queue.claim(task); });
+  });
+}
+
 /// How many tasks to aim at: enough to even out the workers, and none too short to pay for setting it up.
 inline Index tasks_for(int workers, Index work) {
   return workers * std::clamp<Index>(work / workers / work_per_thread, 1, 6);

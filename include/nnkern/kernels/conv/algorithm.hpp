@@ -26,6 +26,9 @@ class Algorithm {
   virtual bool fits(const ConvJob& /*job*/) const { return true; }
   virtual bool pays(const ConvJob& /*job*/) const { return true; }
 
+  /// As `Prepared::row_unit`, for a window that is not dilated.
+  virtual Index row_unit() const { return 1; }
+
   /// Enough for any strides.
   virtual Index scratch_bytes(const ConvJob& job, int threads) const = 0;
 

@@ -55,7 +55,7 @@ class Convolution final : public Prepared {
     ConvJob job = windows(kind_.params, direct_->filter, padding);
     job.x = without_address(ConstImage(call.x[0], kind_.layout));
     job.y = without_address(Image(call.y, kind_.layout));
-    const Algorithm& algorithm = algorithm_for(job);
+    const Algorithm& algorithm = algorithm_for(call.whole != nullptr ? job_for(*call.whole) : job);
     if (forced() && &algorithm != other_.get())
       return invalid(op, ": that algorithm cannot give an output of shape ", call.y.shape());
     algorithm.bind(job, call.threads, emit);
@@ -65,6 +65,14 @@ class Convolution final : public Prepared {
   Index scratch_bytes(const Shape& /*x*/, const Shape& y, int threads) const override {
     const ConvJob job = job_for(y);
     return algorithm_for(job).scratch_bytes(job, threads);
+  }
+
+  Index row_unit(const Shape& y) const override {
+    const ConvJob job = job_for(y);
+    const Algorithm& algorithm = algorithm_for(job);
+    // Only the direct algorithm dilates without phases. Its tiles for a pixel or two may round otherwise.
+    const bool has_phases = &algorithm == other_.get() && job.vertical.dilation > 1;
+    return has_phases || job.y.width <= most_compact_pixels ? 0 : algorithm.row_unit();
   }
 
   bool packs_alike(const WeightedSetup& setup) const override {

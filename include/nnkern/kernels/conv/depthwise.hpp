@@ -141,17 +141,22 @@ class SlidingDepthwise : public Algorithm {
     return plan(job, threads, job.x.channel_stride != job.y.size || job.y.channel_stride != job.y.size);
   }
 
-  void run(const ConvJob& job, const Plan& plan, const Frame& frame) const {
+  void run(ConvJob job, const Plan& plan, const Frame& frame) const {
     const Index down = job.vertical.dilation;
     const Index across = job.horizontal.dilation;
-    if (down == 1 && across == 1) return run_phase(job, plan.phases[0], frame, frame.epilogue);
+    // Tiles that store floats straight into y take the output layers.
+    const bool in_tiles = frame.epilogue != nullptr && frame.output_layers != nullptr &&
+                          job.y.channel_stride == job.y.size;
+    if (in_tiles) job.output_layers = frame.output_layers;
+    if (down == 1 && across == 1)
+      return run_phase(job, plan.phases[0], frame, in_tiles ? nullptr : frame.epilogue);
     for (Index row = 0; row < down; ++row) {
       for (Index column = 0; column < across; ++column) {
         const Index larger = (row < job.y.height % down ? 2 : 0) + (column < job.y.width % across ? 1 : 0);
         run_phase(phase_of(job, row, column), plan.phases[to_size(larger)], frame, nullptr);
       }
     }
-    ReportAll(job.y).run(frame);
+    if (!in_tiles) ReportAll(job.y).run(frame);
   }
 
  protected:

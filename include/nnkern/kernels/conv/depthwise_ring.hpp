@@ -124,6 +124,9 @@ class RingDepthwise final : public SlidingDepthwise {
                    .channels = x.channels,
                    .scales = kernels_.format.sums_integers() ? filter.multipliers + strip.channel : nullptr,
                    .stage = stage_};
+    row.stage.layers = job.output_layers;
+    if (job.output_layers != nullptr && job.output_layers->slopes != nullptr)
+      row.scales = job.output_layers->slopes + strip.channel;
     const SlidingKernel kernel = kernels_.tiles[h.kernel / 2 - 1][h.stride - 1][plan.tile];
     std::array<Byte*, most_rows> ring{};  // the packed rows before `packed`, oldest first
     for (Index i = 0; i < packed_rows_; ++i)

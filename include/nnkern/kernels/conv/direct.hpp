@@ -70,13 +70,24 @@ class BoundDirect {
   Index scratch_bytes() const { return plan_.cut.scratch_bytes(); }
 
   void run(const Frame& frame) const {
-    const ConvJob job = job_.at(frame.x[0], frame.y + y_offset_);
+    ConvJob job = job_.at(frame.x[0], frame.y + y_offset_);
     const Epilogue* epilogue = reports_ ? frame.epilogue : nullptr;
+    if (epilogue != nullptr && frame.output_layers != nullptr && takes_output_layers()) {
+      job.output_layers = frame.output_layers;
+      epilogue = nullptr;
+    }
     if (plan_.cut.suits(frame.threads)) return run_direct(job, plan_, frame.scratch, frame.threads, epilogue);
     run_direct(job, DirectPlan(job, frame.threads.count), frame.scratch, frame.threads, epilogue);
   }
 
  private:
+  /// Whether the tiles give finished floats, and have no scales that the slopes would displace.
+  bool takes_output_layers() const {
+    const PackedWeights& filter = *job_.filter;
+    return filter.type == Float32 && !filter.in_doubles && !filter.non_finite && !filter.has_merging_zeros &&
+           (!filter.kernel_set.dequantizes() || job_.y.height * job_.y.width > most_compact_pixels);
+  }
+
   /// Long rows have fewer ends at which tiles are left part empty.
   static ConvJob with_rows_joined(ConvJob job) {
     const auto dense_rows = [&](const auto& image) {

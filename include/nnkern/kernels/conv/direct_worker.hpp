@@ -64,9 +64,13 @@ class DirectWorker {
       locate_input(region, group);
       if (filter_.has_row_sums) find_row_sums(region.rows * region.columns);
     }
-    for (Index done = 0; done < region.channels; done += plan_.nc) {
+    // The last channels go first, since their tiles may store over the first ones of the next pixel.
+    const Index last = region.channels <= plan_.nc ? 0 : (region.channels - 1) / plan_.nc * plan_.nc;
+    for (Index done = last; done >= 0; done -= plan_.nc) {
       ChannelPass pass = begin_pass(region, group, done);
-      stores_in_place(pass) ? store_in_place(pass) : store_through_scratch(pass);
+      const Index in_place = pixels_in_place(pass, region.channels);
+      if (in_place > 0) store_in_place(pass, in_place);
+      if (in_place < pass.pixels()) store_through_scratch(pass, in_place);
     }
   }
 
@@ -180,20 +184,35 @@ class DirectWorker {
     return job_.y.at(region.batch, region.row, region.column, region.channel);
   }
 
-  bool stores_in_place(const ChannelPass& pass) const {
-    const Index channels = pass.region.channels;
+  /// How many pixels of the pass, from the first on, the tiles can store into y.
+  Index pixels_in_place(const ChannelPass& pass, Index task_channels) const {
+    const Image& y = job_.y;
     // Tiles that store in place end with each line. A copy costs less than many low tiles where the outputs
     // are few for the work: bytes, all the more of deep sums, and merged pixels.
     const bool bytes = filter_.stage.type == Scalar::UnsignedByte;
     const bool deep = filter_.depth >= 128 * filter_.format().kr;
     const int least_tiles = deep && (bytes || job_.merged_pixels > 1) ? 8 : bytes ? 2 : 0;
     const bool short_lines = pass.line < pass.pixels() && pass.line < least_tiles * mr && pass.line % mr != 0;
-    return filter_.tiles_finish() && !filter_.in_doubles && has_dense_channels(job_.y, job_.merged_pixels) &&
-           stored_channels(filter_.format(), channels) == channels && !short_lines;
+    if (!filter_.tiles_finish() || filter_.in_doubles || !has_dense_channels(y, job_.merged_pixels) ||
+        short_lines)
+      return 0;
+    const Index excess = stored_channels(filter_.format(), pass.region.channels) - pass.region.channels;
+    if (excess == 0) return pass.pixels();
+    // Channels that are stored beyond a pixel's do no harm where this task has yet to store the next one's.
+    const bool one_list = pass.line == pass.pixels() && y.pixel_stride == task_channels * y.size;
+    if (!one_list || pass.pixels() < least_pixels) return 0;
+    return (pass.pixels() - ceil_div(excess, task_channels)) / (2 * mr) * (2 * mr);
   }
 
-  void store_in_place(ChannelPass& pass) {
+  /// Makes the tiles apply the job's output layers.
+  void add_layers(ChannelPass& pass, const OutputLayers& layers) const {
+    pass.job.stage.layers = &layers;
+    if (layers.slopes != nullptr) pass.job.scales = layers.slopes + pass.region.channel;
+  }
+
+  void store_in_place(ChannelPass& pass, Index pixels) {
     const Image& y = job_.y;
+    if (job_.output_layers != nullptr) add_layers(pass, *job_.output_layers);
     // A last panel that is not full reads the pixels once more, which should find them in the first-level
     // cache.
     Index chunk = pass.line;
@@ -203,15 +222,17 @@ class DirectWorker {
     }
     pass.job.output_stride = y.pixel_stride;
     Byte* const corner = corner_of(pass.region);
-    for (Index start = 0, row = 0; start < pass.pixels(); start += pass.line, ++row) {
-      for (Index column = 0; column < pass.line; column += chunk) {
+    for (Index start = 0, row = 0; start < pixels; start += pass.line, ++row) {
+      const Index line = std::min(pass.line, pixels - start);
+      for (Index column = 0; column < line; column += chunk) {
         pass.job.output = corner + row * y.row_stride + column * y.pixel_stride;
-        sum(pass, start + column, std::min(chunk, pass.line - column));
+        sum(pass, start + column, std::min(chunk, line - column));
       }
     }
   }
 
-  void store_through_scratch(ChannelPass& pass) {
+  /// For the pixels from `first` on.
+  void store_through_scratch(ChannelPass& pass, Index first) {
     const Image& y = job_.y;
     TileJob& job = pass.job;
     const Index channels = pass.region.channels;
@@ -225,28 +246,50 @@ class DirectWorker {
     const bool whole_vectors = filter_.wide || filter_.in_doubles;
     job.output = plan_.sums.in(scratch_);
     job.output_stride = (whole_vectors ? padded : channels) * size_of(job.stage.type);
-    Byte* const corner = corner_of(pass.region);
-    for (Index start = 0, row = 0, column = 0; start < pass.pixels(); start += job.rows) {
+    // Addends are staged as the sums are.
+    Byte* const spare = plan_.outputs.in(scratch_);
+    const std::uintptr_t to_addend = job_.output_layers != nullptr ? job_.output_layers->to_addend : 0;
+    OutputLayers layers;
+    if (job_.output_layers != nullptr) {
+      layers = *job_.output_layers;
+      layers.to_addend = displacement(job.output, spare);
+      add_layers(pass, layers);
+    }
+    for (Index start = first; start < pass.pixels(); start += job.rows) {
       // The last chunk is kept long enough for its tiles and transposes.
       const Index left = pass.pixels() - start;
-      sum(pass, start,
-          left > chunk && left < chunk + chunk / 2 ? round_up(left / 2, tall) : std::min(chunk, left));
-      for (Index done = 0; done < job.rows;) {
-        const Rows rows{.to = corner + row * y.row_stride + column * y.pixel_stride,
-                        .to_stride = y.pixel_stride,
-                        .from = job.output + done * job.output_stride,
-                        .from_stride = job.output_stride,
-                        .count = std::min(job.rows - done, pass.line - column),
-                        .length = channels};
-        if (filter_.tiles_finish()) {
-          scatter_outputs(rows, y, job_.merged_pixels);
-        } else {
-          finish_sums(filter_, rows, pass.region.channel, y, plan_.outputs.in(scratch_), job_.merged_pixels);
-        }
-        done += rows.count;
-        column += rows.count;
-        if (column == pass.line) ++row, column = 0;
+      const Index count =
+          left > chunk && left < chunk + chunk / 2 ? round_up(left / 2, tall) : std::min(chunk, left);
+      if (to_addend != 0) {
+        for_each_line(pass, start, count, [&](const Rows& rows) {
+          copy_grid({spare + (rows.from - job.output), rows.from_stride, 4},
+                    {displaced(rows.to, to_addend), y.pixel_stride, y.channel_stride}, rows.count, channels, 4);
+        });
       }
+      sum(pass, start, count);
+      for_each_line(pass, start, count, [&](const Rows& rows) {
+        if (filter_.tiles_finish()) return scatter_outputs(rows, y, job_.merged_pixels);
+        finish_sums(filter_, rows, pass.region.channel, y, spare, job_.merged_pixels);
+      });
+    }
+    job.stage.layers = nullptr;
+  }
+
+  /// Cuts a chunk of pixels where their lines end, and calls `f` with the rows that lead from scratch to y.
+  template <class F>
+  void for_each_line(const ChannelPass& pass, Index start, Index count, const F& f) const {
+    const Image& y = job_.y;
+    Byte* const corner = corner_of(pass.region);
+    Index row = start < pass.line ? 0 : start / pass.line;
+    for (Index done = 0, column = start - row * pass.line; done < count; ++row, column = 0) {
+      const Rows rows{.to = corner + row * y.row_stride + column * y.pixel_stride,
+                      .to_stride = y.pixel_stride,
+                      .from = pass.job.output + done * pass.job.output_stride,
+                      .from_stride = pass.job.output_stride,
+                      .count = std::min(count - done, pass.line - column),
+                      .length = pass.region.channels};
+      f(rows);
+      done += rows.count;
     }
   }
 

@@ -48,6 +48,7 @@ struct ConvJob {
   Image y = {};
   Index merged_pixels = 1;  ///< real pixels in one of y's
   Index joined_width = 0;   ///< the width that y had, if its rows were joined
+  const OutputLayers* output_layers = nullptr;  ///< those that the tiles apply in this run
 };
 
 /// At stride 1, every d-th output from `phase` on reads only every d-th input, where d is the dilation.

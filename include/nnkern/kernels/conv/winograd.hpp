@@ -95,6 +95,8 @@ class Winograd final : public Algorithm {
 
   bool pays(const ConvJob& job) const override { return gain(scheme_, job) > 1; }
 
+  Index row_unit() const override { return scheme_.outputs; }
+
   Index scratch_bytes(const ConvJob& job, int threads) const override {
     return plan(job, threads).scratch_bytes();
   }

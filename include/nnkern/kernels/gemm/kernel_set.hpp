@@ -95,7 +95,7 @@ KernelSet widening_tiles() {
   } else {
     using Dot = std::conditional_t<in_steps(S), ShortDot, FloatDot>;
     using IntegerStage = std::conditional_t<always_multiplies_bytes, StoreSums, StoreBytesOrSums>;
-    using Stage = std::conditional_t<in_steps(S), IntegerStage, StoreFloatsOrSums>;
+    using Stage = std::conditional_t<in_steps(S), IntegerStage, StoreFloats>;
     using Compact = std::conditional_t<in_steps(S), ByteWeights, HalfWeights>;
     using Packed =
         std::conditional_t<Kind == TileKind::CompactDot && S != Storage::Float, Compact, PlainWeights<Dot>>;
@@ -118,8 +118,8 @@ KernelSet choose_kernel_set(const KernelNeeds& needs) {
     if (needs.byte_weights != ByteWeightsKind::Absent) {
       kernel_set =
           set_of(*kernel_set.tiles, needs.byte_weights == ByteWeightsKind::Symmetric
-                                        ? dot_tiles<FloatDot, ScaledWeights<false>, StoreFloatsOrSums>
-                                        : dot_tiles<FloatDot, ScaledWeights<true>, StoreFloatsOrSums>);
+                                        ? dot_tiles<FloatDot, ScaledWeights<false>, StoreFloats>
+                                        : dot_tiles<FloatDot, ScaledWeights<true>, StoreFloats>);
       kernel_set.dequantize = dequantize_panels;
     }
   }

@@ -5,6 +5,7 @@
 // stored first, and become outputs in a pass of their own.
 #pragma once
 
+#include "nnkern/kernels/base/math.hpp"
 #include "nnkern/kernels/base/rows.hpp"
 #include "nnkern/simd/dot.hpp"
 
@@ -67,39 +68,73 @@ NNKERN_INLINE void store_each(const Sum (&sums)[Height][Width], const TileOutput
   }
 }
 
+/// Replaces each sum of a tile with `f(sum, its vector's number)`.
+template <int Height, int Width, class F>
+NNKERN_INLINE void replace_each(F32 (&sums)[Height][Width], const F& f) {
+  NNKERN_UNROLL
+  for (int v = 0; v < Width; ++v) {
+    NNKERN_UNROLL
+    for (int r = 0; r < Height; ++r) sums[r][v] = f(sums[r][v], v);
+  }
+}
+
+/// A bound takes a multiply's turn, so an infinite upper one is worth a branch.
+template <int Height, int Width>
+NNKERN_INLINE void clamp_each(F32 (&sums)[Height][Width], const Clamp& clamp) {
+  const F32 lower(clamp.lower);
+  replace_each(sums, [&](F32 sum, int) NNKERN_LAMBDA { return at_least(sum, lower); });
+  if (clamp.upper == infinity) return;
+  const F32 upper(clamp.upper);
+  replace_each(sums, [&](F32 sum, int) NNKERN_LAMBDA { return at_most(sum, upper); });
+}
+
+/// Applies `OutputStage::layers`.
+template <int Height, int Width, class Access>
+NNKERN_INLINE void apply_layers(F32 (&sums)[Height][Width], const TileOutput<Access>& output) {
+  using Kind = OutputLayer::Kind;
+  const OutputLayers& all = *output.stage.layers;
+  for (const OutputLayer& layer : all.layers) {
+    if (layer.kind == Kind::Add) {
+      const Byte* from = in_register(displaced(output.data + output.channel * 4, all.to_addend));
+      NNKERN_UNROLL
+      for (int r = 0; r < Height; ++r) {
+        if (r > 0) from = in_register(from + output.stride);
+        NNKERN_UNROLL
+        for (int v = 0; v + 1 < Width; ++v) sums[r][v] = sums[r][v] + load<F32>(from + v * vector_bytes);
+        F32& last = sums[r][Width - 1];
+        last = last + output.kept.sums.template load<F32>(from + (Width - 1) * vector_bytes);
+      }
+    } else if (layer.kind == Kind::Clamp) {
+      clamp_each(sums, layer.clamp);
+    } else if (layer.kind == Kind::Prelu) {
+      const float* const slopes = in_register(output.scales + output.channel);
+      replace_each(sums, [&](F32 sum, int v)
+                             NNKERN_LAMBDA { return in_order(leaky(sum, load<F32>(slopes + v * lanes))); });
+    } else {
+      replace_each(sums, [](F32 sum, int) NNKERN_LAMBDA { return in_order(hard_swish(sum)); });
+    }
+  }
+}
+
 /// For `Scalar::Float`.
 struct StoreFloats {
   static constexpr bool requantizes = false;
 
   template <int Height, int Width, class Access>
-  NNKERN_INLINE static void store(const F32 (&sums)[Height][Width], const TileOutput<Access>& output) {
-    const F32 lower(output.stage.clamp.lower);
-    const F32 upper(output.stage.clamp.upper);
-    if constexpr (tuning.skips_bounds) {
-      if (!output.stage.clamps) return store_each(sums, output, [](F32 sum) NNKERN_LAMBDA { return sum; });
-      if (output.stage.clamp.upper == infinity)
-        return store_each(sums, output, [&](F32 sum) NNKERN_LAMBDA { return at_least(sum, lower); });
-    }
-    store_each(sums, output, [&](F32 sum) NNKERN_LAMBDA { return clamped(sum, lower, upper); });
-  }
-};
-
-/// Likewise, but without a clamp or a mask where none is needed. Either costs shallow sums several per cent,
-/// and Winograd's are shallow.
-struct StoreFloatsOrSums {
-  static constexpr bool requantizes = false;
-
-  template <int Height, int Width, class Access>
-  NNKERN_INLINE static void store(const F32 (&sums)[Height][Width], const TileOutput<Access>& output) {
-    if (tuning.skips_bounds || !output.kept.all) return StoreFloats::store(sums, output);
+  NNKERN_INLINE static void store(F32 (&sums)[Height][Width], const TileOutput<Access>& output) {
+    if (output.stage.clamps) clamp_each(sums, output.stage.clamp);
+    if (output.stage.layers != nullptr) [[unlikely]]
+      apply_layers(sums, output);
+    const auto same = [](F32 sum) NNKERN_LAMBDA { return sum; };
+    // A mask costs shallow sums several per cent, and Winograd's are shallow.
+    if (!std::is_same_v<Access, MaskedVectors> || !output.kept.all) return store_each(sums, output, same);
     const TileOutput<WholeVectors> whole{.data = output.data,
                                          .stride = output.stride,
                                          .channel = output.channel,
                                          .scales = nullptr,
                                          .stage = output.stage,
                                          .kept = {}};
-    if (output.stage.clamps) return StoreFloats::store(sums, whole);
-    store_each(sums, whole, [](F32 sum) NNKERN_LAMBDA { return sum; });
+    store_each(sums, whole, same);
   }
 };
 
