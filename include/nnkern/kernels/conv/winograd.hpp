@@ -70,6 +70,17 @@ class Winograd final : public Algorithm {
   /// share of the second level, and 8 from the rest. The direct way stages and finishes each group apart, at
   /// about 30 for a value.
   static double gain(const WinogradScheme& scheme, const ConvJob& job) {
+    const auto [direct, own] = times(scheme, job);
+    return direct / own;
+  }
+
+  /// Whether a scheme is enough faster than one with fewer points to be worth its larger weights.
+  static bool beats(const WinogradScheme& larger, const WinogradScheme& smaller, const ConvJob& job) {
+    if (getenv("W6")) return atoi(getenv("W6")); // DEV
+    return 1.1 * times(larger, job).second < times(smaller, job).second;
+  }
+
+  static std::pair<double, double> times(const WinogradScheme& scheme, const ConvJob& job) {
     const PackedWeights& filter = *job.filter;
     const WinogradPlan plan(scheme, job, 1);
     const auto real = [](Index count) { return static_cast<double>(count); };
@@ -88,9 +99,8 @@ class Winograd final : public Algorithm {
     const double direct = (real(job.y.batch * job.y.height * job.y.width) +
                            fetch(tuning.has_third_level ? plan.points : taps)) *
                           (real(taps) * products + (filter.groups > 1 ? 30 : 0) * channels);
-    return direct / real(plan.points) /
-           ((real(plan.total) + passes * fetch(plan.points)) * products +
-            real(plan.total * scheme.side) * 5 / 3 * channels);
+    return {direct, real(plan.points) * ((real(plan.total) + passes * fetch(plan.points)) * products +
+                                         real(plan.total * scheme.side) * 5 / 3 * channels)};
   }
 
   bool pays(const ConvJob& job) const override { return gain(scheme_, job) > 1; }

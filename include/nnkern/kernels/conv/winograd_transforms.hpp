@@ -102,6 +102,62 @@ struct IntegerPoints {
   }
 };
 
+/// Exact integers, at 0, +-1, +-2 and infinity. Each axis is scaled by 24, which avoids the fractions. From
+/// 9-bit values, inputs grow at most 100 times and weights 49 times, so both fit int16. Sums wrap, and give 576
+/// times the result modulo 2^32. The odd factor 9 has an inverse there, so only 64 times the result has to fit.
+struct SixIntegerPoints {
+  using Value = I16;
+  using Sum = U32;
+  static constexpr int side = 6;
+  static constexpr int taps = 3;
+  static constexpr int outputs = 4;
+  static constexpr Index sum_limit = Index{1} << 25;
+
+  NNKERN_INLINE static void input(I16 (&d)[side]) {
+    const I16 even = d[4] - d[2];
+    const I16 odd = d[3] - d[1];
+    const I16 even_at_one = d[4] - d[2] * 4;
+    const I16 odd_at_one = d[3] - d[1] * 4;
+    d[0] = (d[0] - d[2]) * 4 + even;
+    d[5] = d[5] - d[3] - odd * 4;
+    d[1] = even_at_one + odd_at_one;
+    d[2] = even_at_one - odd_at_one;
+    d[3] = even + odd * 2;
+    d[4] = even - odd * 2;
+  }
+
+  /// The values at +-1 lack a factor of 2 and that at infinity one of 4, which `output` makes up for.
+  static void weights(I16 (&g)[side]) {
+    const I16 values[side] = {g[0] * 6,
+                              (g[0] + g[1] + g[2]) * -2,
+                              (g[0] - g[1] + g[2]) * -2,
+                              g[0] + g[1] * 2 + g[2] * 4,
+                              g[0] - g[1] * 2 + g[2] * 4,
+                              g[2] * 6};
+    std::copy_n(values, side, g);
+  }
+
+  static I16 normalized(I16 weight, int /*row*/, int /*column*/) { return weight; }
+
+  NNKERN_INLINE static void output(U32 (&m)[side]) {
+    const U32 sum_one = (m[1] + m[2]) * 2;
+    const U32 difference_one = (m[1] - m[2]) * 2;
+    const U32 sum_two = m[3] + m[4];
+    const U32 difference_two = (m[3] - m[4]) * 2;
+    m[0] += sum_one + sum_two;
+    m[1] = difference_one + difference_two;
+    m[2] = sum_one + sum_two * 4;
+    m[3] = difference_one + (difference_two + m[5]) * 4;
+  }
+
+  NNKERN_INLINE static I32 result(U32 sum, U32 bias, Clamp /*clamp*/) {
+    constexpr std::uint32_t ninth = 0x38E38E39;
+    static_assert(ninth * 9 == 1);
+    // Were the factor known, compilers would make eight shifts and additions of it.
+    return wrapping_add(cast<I32>(sum * (U32{} + in_order(ninth))) >> 6, cast<I32>(bias));
+  }
+};
+
 /// Squares that lie side by side in an image, and their transforms. Strides are in bytes.
 template <class ImageByte, class PointByte>
 struct SquareRun {

@@ -103,6 +103,30 @@ struct WeightsSource {
     }
     return result;
   }
+
+  /// Whether no input can take a sum of 8-bit products to this magnitude, its bias apart.
+  bool sums_stay_below(Index limit) const {
+    if (static_cast<double>(depth()) * largest_product() < static_cast<double>(limit)) return true;
+    const Shape& shape = weights.shape();
+    const std::int32_t flip = weights.type() == QAsymm8 ? 0 : 128;
+    const std::int32_t zero = (weights.quantization().zero_point & 255) ^ flip;
+    for (Index o = 0; o < shape[0]; ++o) {
+      Index sum = 0;
+      Index magnitudes = 0;
+      for (Index tap = 0; tap < shape[1] * shape[2]; ++tap) {
+        const Byte* const run = static_cast<const Byte*>(weights.data()) + o * weights.strides()[0] +
+                                tap / shape[2] * weights.strides()[1] + tap % shape[2] * weights.strides()[2];
+        for (Index c = 0; c < shape[3]; ++c) {
+          const std::int32_t weight = (load<std::uint8_t>(run + c * weights.strides()[3]) ^ flip) - zero;
+          sum += weight;
+          magnitudes += std::abs(weight);
+        }
+      }
+      // Inputs lie within 127.5 steps of the middle of their range.
+      if (255 * magnitudes + std::abs((255 - 2 * input.zero) * sum) >= 2 * limit) return false;
+    }
+    return true;
+  }
 };
 
 }  // namespace nnkern::detail::inline NNKERN_ISA
