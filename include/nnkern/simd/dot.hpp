@@ -39,6 +39,7 @@ inline OutputStage requantizing_stage(std::int32_t zero, std::int32_t lower, std
                                       std::int32_t flip, Index /*offsets*/ = 0) {
   const auto four_times = [](std::int32_t byte) { return static_cast<std::uint32_t>(byte) * 0x01010101U; };
   return {.type = Scalar::UnsignedByte,
+          .clamps = lower + zero > 0 || upper + zero < 255,
           .zero = static_cast<std::uint32_t>(zero) * 0x00010001U,
           .lower = four_times(lower + zero),
           .upper = four_times(upper + zero),
@@ -54,18 +55,25 @@ NNKERN_INLINE void requantize_tile(const I32 (&sums)[Rows][Width], const float* 
   constexpr int piece = std::min(Width, 4);  // the vectors whose bytes are stored together
   const auto repeated = [](std::uint32_t bits) NNKERN_LAMBDA { return cast<U8>(U32{} + bits); };
   const auto zero = cast<I16>(repeated(stage.zero));
-  const U8 lower = repeated(stage.lower);
-  const U8 upper = repeated(stage.upper);
-  const U8 flip = repeated(stage.flip);
   F32 scale[Width];
   unroll<Width>([&](int v) NNKERN_LAMBDA { scale[v] = load<F32>(scales + v * lanes); });
-  unroll<(count + 3) / 4>([&](int quad) NNKERN_LAMBDA {
+  constexpr int quads = (count + 3) / 4;
+  U8 bytes[quads];
+  unroll<quads>([&](int quad) NNKERN_LAMBDA {
     const auto steps = [&](int k) NNKERN_LAMBDA {
       const int i = std::min(4 * quad + k, count - 1);
       return round_to_int(no_contract(to_float(sums[i / Width][i % Width]) * scale[i % Width]));
     };
-    const U8 bytes = narrow_to_u8(steps(0), steps(1), steps(2), steps(3), zero);
-    for_each_piece<piece * lanes>(smaller(larger(bytes, lower), upper) ^ flip,
+    bytes[quad] = narrow_to_u8(steps(0), steps(1), steps(2), steps(3), zero);
+  });
+  if (stage.clamps) {
+    const U8 lower = repeated(stage.lower);
+    const U8 upper = repeated(stage.upper);
+    unroll<quads>([&](int quad) NNKERN_LAMBDA { bytes[quad] = smaller(larger(bytes[quad], lower), upper); });
+  }
+  const U8 flip = repeated(stage.flip);
+  unroll<quads>([&](int quad) NNKERN_LAMBDA {
+    for_each_piece<piece * lanes>(bytes[quad] ^ flip,
                                   [&](int k, auto part) NNKERN_LAMBDA {
                                     const int i = 4 * quad + k * piece;
                                     if (i >= count) return;

@@ -105,7 +105,7 @@ using TileKernel = void (*)(const TileJob&);
 /// A family of tiles. All of them read one packing of the weights.
 struct Tiles {
   using ByHeight =
-      std::array<TileKernel, std::max(mr, NNKERN_NEON == 64 ? 8 : 6)>;  ///< the tile of h pixels is at h - 1
+      std::array<TileKernel, std::max(mr, tuning.low_mr)>;  ///< the tile of h pixels is at h - 1
 
   const char* name = "";
   struct {
@@ -125,7 +125,9 @@ struct Tiles {
   /// The same ones with split loads, if there are any, for `Pipeline::A53` and `A55`.
   std::array<const Tiles*, 2> split = {};
 
-  int half_mr() const { return std::min(format.mr, tuning.low_mr); }
+  constexpr int half_mr() const {
+    return tuning.tall_halves && !depthwise && format.mr > 1 ? tuning.low_mr : std::min(format.mr, tuning.low_mr);
+  }
 
   const Tiles& for_pipeline(Pipeline pipeline) const {
     if (NNKERN_NEON != 64 || pipeline == Pipeline::OutOfOrder) return *this;

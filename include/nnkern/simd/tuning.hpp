@@ -17,6 +17,9 @@ struct Tuning {
   /// its loads, or one of floats that are too shallow for subtotals, whose weights are in the first-level
   /// cache.
   int low_mr = 8;
+  /// Whether dot tiles of half a panel have that many pixels even if whole ones have fewer. With a single
+  /// vector for each pixel, that is a tenth faster.
+  bool tall_halves = NNKERN_X86 == 3;
   /// The pixels of a float tile that is a panel and a half wide, or 0 for none. It serves where half a panel
   /// by itself would have too few sums to keep the multipliers busy.
   int broad_mr = 0;

@@ -58,10 +58,12 @@ inline constexpr Tiles dot_tiles = [] {
   [&]<int... H>(std::integer_sequence<int, H...>) {
     tiles.whole = {
         dot_tile<Dot, Decoder, Stage, H + 1, vectors, Subtotals, loads_for(Core, format, H + 1, false)>...};
-    tiles.half = {dot_tile<Dot, Decoder, Stage, std::min(H + 1, tuning.low_mr), vectors / 2, Subtotals,
-                           loads_for(Core, format, H + 1, true)>...};
   }
   (std::make_integer_sequence<int, height>{});
+  [&]<int... H>(std::integer_sequence<int, H...>) {
+    tiles.half = {dot_tile<Dot, Decoder, Stage, H + 1, vectors / 2, Subtotals, loads_for(Core, format, H + 1, true)>...};
+  }
+  (std::make_integer_sequence<int, Tiles{.format = {.mr = height}}.half_mr()>{});
   tiles.lone = dot_tile<Dot, Decoder, Stage, 1, vectors * lone_panels, Subtotals>;
 #if NNKERN_NEON == 64
   // Split loads are slow enough for one panel's sums to hide the multiply's latency.
