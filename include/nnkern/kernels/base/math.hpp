@@ -137,8 +137,4 @@ NNKERN_INLINE F32 normal_probability(F32 x) {
   return select(to_bits(x) >> 31, tail, F32(1) - tail);
 }
 
-NNKERN_INLINE F32 leaky(F32 x, F32 slope) { return select(less(x, F32(0)), slope * x, x); }
-
-NNKERN_INLINE F32 hard_swish(F32 x) { return x * (clamped(x + F32(3), F32(0), F32(6)) * F32(1.0F / 6)); }
-
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -76,7 +76,6 @@ class Winograd final : public Algorithm {
 
   /// Whether a scheme is enough faster than one with fewer points to be worth its larger weights.
   static bool beats(const WinogradScheme& larger, const WinogradScheme& smaller, const ConvJob& job) {
-    if (getenv("W6")) return atoi(getenv("W6")); // DEV
     return 1.1 * times(larger, job).second < times(smaller, job).second;
   }
 

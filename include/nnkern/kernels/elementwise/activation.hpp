@@ -17,7 +17,7 @@ NNKERN_INLINE F32 activate(F32 x, F32 a, F32 b) {
   const F32 zero(0);
   if constexpr (F == Relu) return at_least(x, zero);
   if constexpr (F == BoundedRelu) return clamped(x, b, a);
-  if constexpr (F == LeakyRelu) return leaky(x, a);
+  if constexpr (F == LeakyRelu) return select(less(x, zero), a * x, x);
   if constexpr (F == Elu)
     return select(less(x, zero), a * Exponential<S>(clamped(x, F32(-20), zero)).minus_one(), x);
   if constexpr (F == Abs) return magnitude(x);
@@ -30,7 +30,7 @@ NNKERN_INLINE F32 activate(F32 x, F32 a, F32 b) {
   if constexpr (F == Linear) return times_plus<S>(a, x, b);
   if constexpr (F == SoftRelu)
     return at_least(x, zero) + log_of_one_plus<S>(exp_of_negative<S>(negated(magnitude(x))));
-  if constexpr (F == HardSwish) return hard_swish(x);
+  if constexpr (F == HardSwish) return x * (clamped(x + F32(3), zero, F32(6)) * F32(1.0F / 6));
   if constexpr (F == Silu) return logistic<S>(x, negated(x));
   if constexpr (F == Neg) return negated(x);
   if constexpr (F == Exp) return exp_of<S>(x);

@@ -5,7 +5,6 @@
 // stored first, and become outputs in a pass of their own.
 #pragma once
 
-#include "nnkern/kernels/base/math.hpp"
 #include "nnkern/kernels/base/rows.hpp"
 #include "nnkern/simd/dot.hpp"
 
@@ -88,10 +87,12 @@ NNKERN_INLINE void clamp_each(F32 (&sums)[Height][Width], const Clamp& clamp) {
   replace_each(sums, [&](F32 sum, int) NNKERN_LAMBDA { return at_most(sum, upper); });
 }
 
-/// Applies `OutputStage::layers`.
+/// Applies `OutputStage::layers`, by the formulas of the element-wise kernels.
 template <int Height, int Width, class Access>
 NNKERN_INLINE void apply_layers(F32 (&sums)[Height][Width], const TileOutput<Access>& output) {
   using Kind = OutputLayer::Kind;
+  // Were these known, compilers would keep them in registers for the whole tile, and spill its sums.
+  static constexpr float constants[] = {0, 3, 6, 1.0F / 6};
   const OutputLayers& all = *output.stage.layers;
   for (const OutputLayer& layer : all.layers) {
     if (layer.kind == Kind::Add) {
@@ -107,11 +108,16 @@ NNKERN_INLINE void apply_layers(F32 (&sums)[Height][Width], const TileOutput<Acc
     } else if (layer.kind == Kind::Clamp) {
       clamp_each(sums, layer.clamp);
     } else if (layer.kind == Kind::Prelu) {
-      const float* const slopes = in_register(output.scales + output.channel);
-      replace_each(sums, [&](F32 sum, int v)
-                             NNKERN_LAMBDA { return in_order(leaky(sum, load<F32>(slopes + v * lanes))); });
+      const float* const slopes = in_order(output.scales) + output.channel;
+      const F32 zero(in_order(&constants[0])[0]);
+      replace_each(sums, [&](F32 x, int v) NNKERN_LAMBDA {
+        return in_order(select(less(x, zero), load<F32>(slopes + v * lanes) * x, x));
+      });
     } else {
-      replace_each(sums, [](F32 sum, int) NNKERN_LAMBDA { return in_order(hard_swish(sum)); });
+      const float* const own = in_order(&constants[0]);
+      replace_each(sums, [&](F32 x, int) NNKERN_LAMBDA {
+        return in_order(x * (clamped(x + F32(own[1]), F32(own[0]), F32(own[2])) * F32(own[3])));
+      });
     }
   }
 }
