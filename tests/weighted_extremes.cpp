@@ -142,6 +142,31 @@ NNKERN_IMAGE_TEST(QuantizedTypes, "Winograd's method takes full-range sums only 
   }
 }
 
+NNKERN_IMAGE_TEST(QuantizedTypes, "Winograd's larger squares take sums only up to 2^25",
+                  "[conv2d][winograd]") {
+  if (!has_winograd(trial)) return;
+  const auto takes_large_squares = [&](const Sample& x, const Sample& weights) {
+    const Subject subject = subject::conv2d_by(Algorithm::Winograd, {.padding = 1});
+    trial.check(subject, {trial.arranged(x), trial.arranged(weights)}, {.dense_only = true});
+    return subject.kernel().starts_with("winograd 4x4");
+  };
+  for (const auto& [weights_type, most] : {std::pair{trial.type(), 56}, {QSymm8, 114}}) {
+    for (const Index channels : {most, most + 2}) {
+      const Sample x = farthest(trial.type(), {1, channels, 16, 16}, trial.one_in(2));
+      CHECK(takes_large_squares(x, farthest(weights_type, {16, channels, 3, 3}, false)) ==
+            (channels == most));
+    }
+  }
+  // Weights of both signs allow more channels. Here they meet a chessboard.
+  Sample x = farthest(trial.type(), {1, 128, 16, 16}, true);
+  Sample weights = farthest(QSymm8, {16, 128, 3, 3}, true);
+  for (Index i = 0; i < x.shape().elements(); ++i) {
+    if ((i / 32 + i / 2) % 2 == 0) x.store(i, detail::lowest_stored(trial.type()));
+  }
+  for (Index i = 0; i < weights.shape().elements(); i += 2) weights.store(i, -128);
+  CHECK(takes_large_squares(x, weights));
+}
+
 NNKERN_IMAGE_TEST(QuantizedTypes, "merged pixels on either side of 32 bits", "[conv2d][narrow]") {
   // The merged window is longer, and tiles that multiply bytes cannot follow a sum that may leave 32 bits.
   const bool bytes = dot_kernel(trial).starts_with("dot i8");

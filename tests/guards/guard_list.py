@@ -78,6 +78,14 @@ INTEGERS = [
         LARGE_BIAS,
     ),
     Guard(
+        "the sums of Winograd's larger squares",
+        "kernels/conv/conv2d.hpp",
+        "«source.sums_stay_below(SixIntegerPoints::sum_limit)»",
+        "true",
+        "Winograd's larger squares",
+        needs_arm=True,
+    ),
+    Guard(
         "Winograd's fourfold sums",
         "kernels/conv/conv2d.hpp",
         "«!source.wide(4)»",

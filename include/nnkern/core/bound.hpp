@@ -30,7 +30,8 @@ struct Call {
   bool kept = false;     ///< whether it will run many times, so that even a small job pays for a table
   const Prepared* prepared =
       nullptr;  ///< a weighted operator's packed weights, which stand for x[1] and x[2]
-  /// If y is a band of rows, the shape of the whole output. A convolution takes the algorithm that suits that.
+  /// If y is a band of rows, the shape of the whole output. A convolution takes the algorithm that suits
+  /// that.
   const Shape* whole = nullptr;
 };
 
@@ -81,7 +82,8 @@ using Epilogue = FunctionRef<void(const ImageRegion&)>;
 
 /// Shares out numbered tasks: calls `work(worker, claim)` once for each thread, which then takes tasks until
 /// `claim` returns false. Each thread starts with neighbouring ones.
-using ShareTasks = void (*)(const Threads&, Index tasks, FunctionRef<void(int, FunctionRef<bool(Index&)>)> work);
+using ShareTasks = void (*)(const Threads&, Index tasks,
+                            FunctionRef<void(int, FunctionRef<bool(Index&)>)> work);
 
 /// All that one run knows. The operands have the strides that were bound.
 struct Frame {

@@ -51,8 +51,8 @@ struct CompileOptions {
   /// True runs `Float32` layers in half precision, if the CPU has arithmetic for that. It is up to twice as
   /// fast, and good for about three digits. The network's values must stay below 65504.
   detail::HalfPrecision half_precision = {};
-  /// The bytes of cache that one thread can count on. Layers with larger outputs run together, in bands of rows
-  /// that fit. 0 takes the core's share of the second level.
+  /// The bytes of cache that one thread can count on. Layers with larger outputs run together, in bands of
+  /// rows that fit. 0 takes the core's share of the second level.
   Index cache_size = 0;
 };
 

@@ -179,6 +179,8 @@ NNKERN_DEFINITION void Graph::update(const Value& state, const Value& next) {
 NNKERN_DEFINITION Result<Plan> Graph::compile(const CompileOptions& options) const {
   if (error_) return *error_;
   if (outputs_.empty()) return detail::invalid("compile: the graph has 0 outputs, but needs at least 1");
+  if (options.cache_size < 0)
+    return detail::invalid("compile: cache_size is ", options.cache_size, ", but must be at least 0");
   for (std::size_t i = 0; origin_.model && i < std::min(options.input_shapes.size(), inputs_.size()); ++i) {
     if (const Shape& own = nodes_[inputs_[i]]->info.shape; options.input_shapes[i] != own) {
       return detail::invalid("compile: input ", i, " is given the shape ", options.input_shapes[i],

@@ -39,7 +39,10 @@ class BoundRegion {
     region.y_offset_ = offset_in(call.y, target);
     const AnyView y = computed == wanted ? writable(target)
                                          : phantom(target.type(), computed.extents, target.quantization());
-    const Call part{.x = x, .y = y, .prepared = call.prepared, .whole = cuts_rows_alone(call, computed, operation.layout) ? &call.y.shape() : nullptr};
+    const Call part{.x = x,
+                    .y = y,
+                    .prepared = call.prepared,
+                    .whole = cuts_rows_alone(call, computed, operation.layout) ? &call.y.shape() : nullptr};
     Result<BoundOperator> bound = BoundOperator::bind(operation, part);
     NNKERN_TRY(bound);
     region.compute_ = std::move(*bound);

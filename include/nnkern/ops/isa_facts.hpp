@@ -32,7 +32,9 @@ inline Result<IsaFacts> isa_facts() {
                   .has_half_arithmetic = this_cpu().has_half_arithmetic,
                   .float_burst = multiply_burst_f32,
                   .byte_burst = multiply_burst_i8,
- .l2_bytes = this_cpu().l2_bytes, .has_third_level = tuning.has_third_level, .share_tasks = share_tasks};
+                  .l2_bytes = this_cpu().l2_bytes,
+                  .has_third_level = tuning.has_third_level,
+                  .share_tasks = share_tasks};
 }
 #else
 Result<IsaFacts> isa_facts();

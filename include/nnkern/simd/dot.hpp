@@ -73,13 +73,12 @@ NNKERN_INLINE void requantize_tile(const I32 (&sums)[Rows][Width], const float* 
   }
   const U8 flip = repeated(stage.flip);
   unroll<quads>([&](int quad) NNKERN_LAMBDA {
-    for_each_piece<piece * lanes>(bytes[quad] ^ flip,
-                                  [&](int k, auto part) NNKERN_LAMBDA {
-                                    const int i = 4 * quad + k * piece;
-                                    if (i >= count) return;
-                                    if (i > 0 && i % Width == 0) to = in_register(to + stride);
-                                    access.store(to + i % Width * lanes, part);
-                                  });
+    for_each_piece<piece * lanes>(bytes[quad] ^ flip, [&](int k, auto part) NNKERN_LAMBDA {
+      const int i = 4 * quad + k * piece;
+      if (i >= count) return;
+      if (i > 0 && i % Width == 0) to = in_register(to + stride);
+      access.store(to + i % Width * lanes, part);
+    });
   });
 }
 #endif

@@ -104,12 +104,12 @@ using TileKernel = void (*)(const TileJob&);
 
 /// A family of tiles. All of them read one packing of the weights.
 struct Tiles {
-  using ByHeight =
-      std::array<TileKernel, std::max(mr, tuning.low_mr)>;  ///< the tile of h pixels is at h - 1
+  using ByHeight = std::array<TileKernel, std::max(mr, tuning.low_mr)>;  ///< the tile of h pixels is at h - 1
 
   const char* name = "";
   struct {
     const char* in_winograd = "";
+    const char* in_large_winograd = "";  ///< of integers, which have two sizes of square
     const char* in_merged_pixels = "";
   } names = {};  ///< of the algorithms that run dot tiles
   TileFormat format = {};
@@ -126,7 +126,8 @@ struct Tiles {
   std::array<const Tiles*, 2> split = {};
 
   constexpr int half_mr() const {
-    return tuning.tall_halves && !depthwise && format.mr > 1 ? tuning.low_mr : std::min(format.mr, tuning.low_mr);
+    return tuning.tall_halves && !depthwise && format.mr > 1 ? tuning.low_mr
+                                                             : std::min(format.mr, tuning.low_mr);
   }
 
   const Tiles& for_pipeline(Pipeline pipeline) const {

@@ -26,8 +26,8 @@ class Prepared {
   /// Enough for an output that is not empty, with any strides.
   virtual Index scratch_bytes(const Shape& x, const Shape& y, int threads) const = 0;
 
-  /// For an output of shape `y`. A band of its rows that starts at a multiple of the result, and is bound with
-  /// `Call::whole`, has the bits of the whole output. 0 if bands do not.
+  /// For an output of shape `y`. A band of its rows that starts at a multiple of the result, and is bound
+  /// with `Call::whole`, has the bits of the whole output. 0 if bands do not.
   virtual Index row_unit(const Shape& /*y*/) const { return 0; }
 
   /// For a `setup` that differs from this one's in `input_shape` alone: whether it would be packed alike.

@@ -127,7 +127,8 @@ inline Result<> bind_steps(Program& program) {
     program.bound_steps[chain.first].chain = &chain;
     for (std::size_t i = 0; i < chain.steps.size(); ++i) {
       const Step& step = program.steps[chain.first + i];
-      if (const Result<> bound = bind_bands(chain, i, step); !bound) return named_error(step.name, bound.error());
+      if (const Result<> bound = bind_bands(chain, i, step); !bound)
+        return named_error(step.name, bound.error());
     }
   }
   program.weights_bytes = weights_bytes(program);
@@ -138,7 +139,8 @@ inline Result<> bind_steps(Program& program) {
 /// whole.
 inline Index tensor_bytes(const Program& program, int threads) {
   Index within = 0;
-  for (const Chain& chain : program.chains) within = std::max(within, chain.suits(threads) ? 0 : chain.whole_bytes);
+  for (const Chain& chain : program.chains)
+    within = std::max(within, chain.suits(threads) ? 0 : chain.whole_bytes);
   return size_sum(program.tensor_bytes, within);
 }
 

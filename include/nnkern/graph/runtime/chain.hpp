@@ -63,8 +63,8 @@ struct LineBuffer {
 
 /// What a thread does for one band of an image.
 struct Band {
-  std::vector<RowRange> made = {};  ///< by each step; it may make none
-  std::vector<RowRange> held = {};  ///< by each line buffer, once the steps have run
+  std::vector<RowRange> made = {};        ///< by each step; it may make none
+  std::vector<RowRange> held = {};        ///< by each line buffer, once the steps have run
   std::vector<std::size_t> regions = {};  ///< which of `Chain::regions` serves each step
 };
 

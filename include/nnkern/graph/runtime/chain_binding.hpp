@@ -42,7 +42,8 @@ inline void lease_chain(Chain& chain, std::span<const Step> steps, std::vector<L
   within.reserve(chain.buffers.size());
   for (const LineBuffer& buffer : chain.buffers) {
     const Lease& lease = leases[buffer.whole];
-    within.push_back({.bytes = lease.bytes, .first = lease.first - chain.first, .last = lease.last - chain.first});
+    within.push_back(
+        {.bytes = lease.bytes, .first = lease.first - chain.first, .last = lease.last - chain.first});
   }
   chain.whole_bytes = ArenaPlanner(chain.steps.size()).place(within);
   const auto prolong = [&](const Operand& operand) {
@@ -55,13 +56,14 @@ inline void lease_chain(Chain& chain, std::span<const Step> steps, std::vector<L
     prolong(step.y);
     for (const Operand& x : step.x) prolong(x);
   }
-  for (std::size_t i = 0; i < within.size(); ++i) leases[chain.buffers[i].whole] = {.offset = within[i].offset};
+  for (std::size_t i = 0; i < within.size(); ++i)
+    leases[chain.buffers[i].whole] = {.offset = within[i].offset};
   chain.buffer = leases.size();
   leases.push_back({.bytes = chain.buffer_bytes, .first = chain.first, .last = last});
 }
 
-/// Binds one step for the rows that it makes in each band. Those of equal height that meet no edge of the image
-/// share a binding.
+/// Binds one step for the rows that it makes in each band. Those of equal height that meet no edge of the
+/// image share a binding.
 inline Result<> bind_bands(Chain& chain, std::size_t number, const Step& step) {
   const StepRows& rows = chain.steps[number];
   const std::vector<AnyConstView> x = own_inputs(step);
@@ -74,7 +76,8 @@ inline Result<> bind_bands(Chain& chain, std::size_t number, const Step& step) {
         return read.height > 0 &&
                read.read_by(made).count() != (made.count() - 1) * read.source.stride + read.source.span;
       });
-      const auto [found, is_new] = bound.try_emplace({made.count(), at_edge ? made.begin : -1}, chain.regions.size());
+      const auto [found, is_new] =
+          bound.try_emplace({made.count(), at_edge ? made.begin : -1}, chain.regions.size());
       band.regions.push_back(found->second);
       if (!is_new || made.count() == 0) continue;
       Region region = Region::whole(y.shape());

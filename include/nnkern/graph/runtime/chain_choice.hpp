@@ -2,8 +2,8 @@
 //
 // A chain saves the trip to the outer cache or to memory, for each large value within it. It costs a call of
 // every step for every band, and the rows that two threads both compute, which grow with its length. Of all
-// the ways to cut the steps into chains, dynamic programming finds the one that saves most. Each chain gets the
-// fewest bands with which its buffers and weights fit the cache.
+// the ways to cut the steps into chains, dynamic programming finds the one that saves most. Each chain gets
+// the fewest bands with which its buffers and weights fit the cache.
 #pragma once
 
 #include "nnkern/graph/runtime/chain_rows.hpp"
@@ -69,9 +69,10 @@ class ChainChoice {
     for (const StepRows& step : chain.steps) {
       if (step.y.buffer == RowAccess::outside) most_bands = std::min(most_bands, units_of(step));
     }
-    // Two, three and four threads share these counts well.
+    // Multiples of four, which two and four threads share evenly.
     const Index fewest = chain.images >= 4 ? 1 : chain.images > 1 ? 2 : 4;
-    for (Index bands = fewest; bands <= most_bands; bands += std::clamp<Index>(bands / 8 * 4, std::min<Index>(bands, 4), bands)) {
+    for (Index bands = fewest; bands <= most_bands;
+         bands += bands < 4 ? bands : std::max<Index>(bands / 8 * 4, 4)) {
       chain.bands = bands;
       if (const std::optional<double> cost = cost_of(chain)) return saving - *cost;
     }
@@ -123,7 +124,8 @@ class ChainChoice {
 
   bool is_read_by(const Operand& operand, std::size_t first, std::size_t end) const {
     return std::ranges::any_of(std::span(steps_).subspan(first, end - first), [&](const Step& step) {
-      return std::ranges::any_of(step.x, [&](const Operand& x) { return x.place.shares_buffer_with(operand.place); });
+      return std::ranges::any_of(step.x,
+                                 [&](const Operand& x) { return x.place.shares_buffer_with(operand.place); });
     });
   }
 
@@ -153,7 +155,7 @@ class ChainChoice {
       repeated += cycles_of(step) * real(twice) / real(chain.images * chain.steps[i].y.height);
     }
     if (footprint + 2 * passing > cache_.bytes) return {};
-    return each_band * real(chain.images * chain.bands) + repeated;
+    return each_band * real(chain.images * chain.bands) + repeated / 2;  // one thread repeats nothing
   }
 
   static Index weights_bytes(const Step& step) {

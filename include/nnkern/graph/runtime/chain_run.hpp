@@ -12,13 +12,15 @@ class ChainWorker {
   using Finished = FunctionRef<void(std::size_t step)>;
 
   /// `scratch` is that of all workers. Each has its kernels' part, and all but the first their line buffers.
-  ChainWorker(const Program& program, const Chain& chain, const std::uintptr_t* bases, Byte* scratch, int worker)
+  ChainWorker(const Program& program, const Chain& chain, const std::uintptr_t* bases, Byte* scratch,
+              int worker)
       : program_(program),
         chain_(chain),
         bases_(bases),
         scratch_(scratch + worker * (chain.scratch_bytes + chain.buffer_bytes)),
-        buffers_(worker > 0 ? scratch_ - chain.buffer_bytes
-                            : resolve({Address::arena, to_size(program.arena_offsets[chain.buffer])}, bases)) {}
+        buffers_(worker > 0
+                     ? scratch_ - chain.buffer_bytes
+                     : resolve({Address::arena, to_size(program.arena_offsets[chain.buffer])}, bases)) {}
 
   /// `task` counts the bands of all images. `finished` may be null.
   void run(Index task, const Finished* finished) {
@@ -80,12 +82,14 @@ class ChainWorker {
 };
 
 /// For threads that the chain suits. The first of them calls `finished` after each step of each of its bands.
-[[gnu::noinline]] inline void run_chain(const Program& program, const Chain& chain, const std::uintptr_t* bases,
-                                        const Frame& frame, const ChainWorker::Finished& finished) {
-  program.share_tasks(frame.threads, chain.images * chain.bands, [&](int worker, FunctionRef<bool(Index&)> claim) {
-    ChainWorker own(program, chain, bases, frame.scratch, worker);
-    for (Index task = 0; claim(task);) own.run(task, worker == 0 ? &finished : nullptr);
-  });
+[[gnu::noinline]] inline void run_chain(const Program& program, const Chain& chain,
+                                        const std::uintptr_t* bases, const Frame& frame,
+                                        const ChainWorker::Finished& finished) {
+  program.share_tasks(frame.threads, chain.images * chain.bands,
+                      [&](int worker, FunctionRef<bool(Index&)> claim) {
+                        ChainWorker own(program, chain, bases, frame.scratch, worker);
+                        for (Index task = 0; claim(task);) own.run(task, worker == 0 ? &finished : nullptr);
+                      });
 }
 
 }  // namespace nnkern::detail::graph

@@ -18,7 +18,8 @@ inline Index run_scratch_bytes(const Program& program, Index tensors, Index step
 
 class Execution {
  public:
-  /// Calls `finished(step number)` after each step, or each band of one. `state` is null if the caller gave none.
+  /// Calls `finished(step number)` after each step, or each band of one. `state` is null if the caller gave
+  /// none.
   template <class F>
   static Result<> run(const Program& program, const InputList& inputs, const OutputList& outputs,
                       State* state, const ContextRef& context, const F& finished) {
@@ -74,7 +75,8 @@ class Execution {
         for (std::size_t i = 0; i < step.inputs; ++i) x[i] = resolve(step.x[i], bases);
         if (step.checks_indices) [[unlikely]]
           NNKERN_TRY(check_indices(number, frame));
-        step.followers.empty() ? step.layer.run(frame) : run_with_followers(program_.steps[number], step, step.layer, frame);
+        step.followers.empty() ? step.layer.run(frame)
+                               : run_with_followers(program_.steps[number], step, step.layer, frame);
       }
       finished(number++);
     }

@@ -71,7 +71,8 @@ inline FusedLayers fuse_into_tiles(const Program& program, const Step& step) {
 }
 
 /// Runs `layer`, which is the step's own or a band of it, and the followers.
-inline void run_with_followers(const Step& step, const BoundStep& bound, const BoundOperator& layer, Frame frame) {
+inline void run_with_followers(const Step& step, const BoundStep& bound, const BoundOperator& layer,
+                               Frame frame) {
   const auto follow = [&](const ImageRegion& part) {
     const Layout layout = step.layer.layout;
     const Region region =

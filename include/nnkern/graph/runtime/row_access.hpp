@@ -22,7 +22,8 @@ inline Index row_unit_of(const Step& step) {
   const Layer& layer = step.layer;
   if (layer.has_weights()) return layer.prepared->row_unit(step.y.info.shape);
   const std::string_view op = layer.traits.name;
-  const bool pools_exactly = op == "pool2d" && (!layer.traits.sums_lines || element_size(step.y.info.type) == 1);
+  const bool pools_exactly =
+      op == "pool2d" && (!layer.traits.sums_lines || element_size(step.y.info.type) == 1);
   const bool moves = op == "copy" || op == "concat" || op == "pad" || op == "convert";
   return layer.traits.elementwise || pools_exactly || moves ? 1 : 0;
 }
@@ -54,7 +55,8 @@ inline bool keeps_to_rows(const Operand& operand, int axis, Index buffer_bytes) 
 /// `source(axis)` tells what the output reads along each axis of the operand. Gives nothing if a band could
 /// read padding alone.
 inline std::optional<RowAccess> access_of(const Operand& operand, const Shape& y, int y_axis,
-                                          std::span<const Lease> leases, FunctionRef<AxisSource(int)> source) {
+                                          std::span<const Lease> leases,
+                                          FunctionRef<AxisSource(int)> source) {
   RowAccess access;
   const Place& place = operand.place;
   const Shape& shape = operand.info.shape;
@@ -88,7 +90,8 @@ inline std::optional<StepRows> rows_of(const Step& step, std::span<const Lease> 
 
   const std::vector<AnyConstView> x = own_inputs(step);
   const AnyView y = phantom(step.y.info, step.y.place.at);
-  rows.y = access_of(step.y, shape, rows.axis, leases, [](int axis) { return same_axis(axis); }).value_or(rows.y);
+  rows.y =
+      access_of(step.y, shape, rows.axis, leases, [](int axis) { return same_axis(axis); }).value_or(rows.y);
   for (std::size_t i = 0; i < step.x.size(); ++i) {
     const AnyConstView added = phantom(step.x[i].info, step.x[i].place.at);
     const std::optional<RowAccess> access = access_of(step.x[i], shape, rows.axis, leases, [&](int axis) {
@@ -101,7 +104,8 @@ inline std::optional<StepRows> rows_of(const Step& step, std::span<const Lease> 
   // A region can be cut only along axes that an input follows.
   const auto own = std::span(rows.x).first(std::min(rows.x.size(), layer.first_packed()));
   if (std::ranges::none_of(own, [](const RowAccess& read) { return read.height > 0; }) ||
-      (shape[0] > 1 && std::ranges::none_of(own, [](const RowAccess& read) { return read.image_bytes != 0; })))
+      (shape[0] > 1 &&
+       std::ranges::none_of(own, [](const RowAccess& read) { return read.image_bytes != 0; })))
     return {};
   return rows;
 }

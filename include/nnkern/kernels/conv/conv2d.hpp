@@ -23,9 +23,11 @@ std::unique_ptr<Algorithm> choose_conv_algorithm(const ConvJob& job, const Weigh
       if (Winograd::can_run(job, 5)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<5>>);
     } else if constexpr (S == Storage::Quant8 && !always_multiplies_bytes) {
       if (Winograd::can_run(job, 3) && !source.wide(4)) {
-        const bool six = Winograd::beats(winograd_scheme<SixIntegerPoints>, winograd_scheme<IntegerPoints>, job) &&
-                         source.sums_stay_below(SixIntegerPoints::sum_limit);
-        return std::make_unique<Winograd>(six ? winograd_scheme<SixIntegerPoints> : winograd_scheme<IntegerPoints>);
+        const bool six =
+            Winograd::beats(winograd_scheme<SixIntegerPoints>, winograd_scheme<IntegerPoints>, job) &&
+            source.sums_stay_below(SixIntegerPoints::sum_limit);
+        return std::make_unique<Winograd>(six ? winograd_scheme<SixIntegerPoints>
+                                              : winograd_scheme<IntegerPoints>);
       }
     }
   }

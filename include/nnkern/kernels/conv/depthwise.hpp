@@ -145,8 +145,8 @@ class SlidingDepthwise : public Algorithm {
     const Index down = job.vertical.dilation;
     const Index across = job.horizontal.dilation;
     // Tiles that store floats straight into y take the output layers.
-    const bool in_tiles = frame.epilogue != nullptr && frame.output_layers != nullptr &&
-                          job.y.channel_stride == job.y.size;
+    const bool in_tiles =
+        frame.epilogue != nullptr && frame.output_layers != nullptr && job.y.channel_stride == job.y.size;
     if (in_tiles) job.output_layers = frame.output_layers;
     if (down == 1 && across == 1)
       return run_phase(job, plan.phases[0], frame, in_tiles ? nullptr : frame.epilogue);

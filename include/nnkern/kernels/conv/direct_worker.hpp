@@ -263,7 +263,8 @@ class DirectWorker {
       if (to_addend != 0) {
         for_each_line(pass, start, count, [&](const Rows& rows) {
           copy_grid({spare + (rows.from - job.output), rows.from_stride, 4},
-                    {displaced(rows.to, to_addend), y.pixel_stride, y.channel_stride}, rows.count, channels, 4);
+                    {displaced(rows.to, to_addend), y.pixel_stride, y.channel_stride}, rows.count, channels,
+                    4);
         });
       }
       sum(pass, start, count);

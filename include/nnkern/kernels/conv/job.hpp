@@ -46,8 +46,8 @@ struct ConvJob {
   Window horizontal = {};
   ConstImage x = {};
   Image y = {};
-  Index merged_pixels = 1;  ///< real pixels in one of y's
-  Index joined_width = 0;   ///< the width that y had, if its rows were joined
+  Index merged_pixels = 1;                      ///< real pixels in one of y's
+  Index joined_width = 0;                       ///< the width that y had, if its rows were joined
   const OutputLayers* output_layers = nullptr;  ///< those that the tiles apply in this run
 };
 

@@ -43,7 +43,8 @@ class Winograd final : public Algorithm {
 
   Result<> pack(const ConvJob& job, const WeightsSource& /*source*/) override {
     const PackedWeights& filter = *job.filter;
-    name = filter.kernel_set.own_tiles().names.in_winograd;
+    const auto& names = filter.kernel_set.own_tiles().names;
+    name = scheme_.outputs == 4 ? names.in_large_winograd : names.in_winograd;
     panel_bytes_ = filter.panel_bytes / (filter.height * filter.width);
     point_bytes_ = size_product({filter.groups, filter.panels, panel_bytes_});
     const Index bytes = size_product({scheme_.side, scheme_.side, point_bytes_});
@@ -64,11 +65,6 @@ class Winograd final : public Algorithm {
   }
 
   /// The direct algorithm's time over this one's, with the same tiles. It needs the filter's sizes alone.
-  ///
-  /// In multiplies: transforming a value costs about `side * 5 / 3`. Fetching a weight costs 16 from memory,
-  /// which all cores share, and 4 from the caches. With Arm's narrower vectors it is 2 from a core's own
-  /// share of the second level, and 8 from the rest. The direct way stages and finishes each group apart, at
-  /// about 30 for a value.
   static double gain(const WinogradScheme& scheme, const ConvJob& job) {
     const auto [direct, own] = times(scheme, job);
     return direct / own;
@@ -77,29 +73,6 @@ class Winograd final : public Algorithm {
   /// Whether a scheme is enough faster than one with fewer points to be worth its larger weights.
   static bool beats(const WinogradScheme& larger, const WinogradScheme& smaller, const ConvJob& job) {
     return 1.1 * times(larger, job).second < times(smaller, job).second;
-  }
-
-  static std::pair<double, double> times(const WinogradScheme& scheme, const ConvJob& job) {
-    const PackedWeights& filter = *job.filter;
-    const WinogradPlan plan(scheme, job, 1);
-    const auto real = [](Index count) { return static_cast<double>(count); };
-    const double products = real(filter.inputs) * real(filter.outputs);
-    const double channels = real(filter.inputs + filter.outputs);
-    const auto fetch = [&](Index taps) {
-      const double weights = real(taps * filter.groups) * products;
-      if (tuning.has_third_level) return weights > 0x1p20 ? 16.0 : 4.0;
-      const double shares = weights * real(filter.format().weight_bytes()) / real(this_cpu().l2_bytes);
-      return shares > 8 ? 16.0 : shares > 1 ? 8.0 : 2.0;
-    };
-    // Each task reads all the transformed weights, which are up to four times as many. A third level of cache
-    // hides all but the first time.
-    const double passes = tuning.has_third_level ? 1 : real(plan.square_parts);
-    const Index taps = filter.height * filter.width;
-    const double direct = (real(job.y.batch * job.y.height * job.y.width) +
-                           fetch(tuning.has_third_level ? plan.points : taps)) *
-                          (real(taps) * products + (filter.groups > 1 ? 30 : 0) * channels);
-    return {direct, real(plan.points) * ((real(plan.total) + passes * fetch(plan.points)) * products +
-                                         real(plan.total * scheme.side) * 5 / 3 * channels)};
   }
 
   bool pays(const ConvJob& job) const override { return gain(scheme_, job) > 1; }
@@ -136,6 +109,35 @@ class Winograd final : public Algorithm {
   /// these are few.
   static constexpr Index roundings = 72;
   static constexpr Index most_float_inputs = 4096;  ///< 64 subtotals of 64
+
+  /// The direct algorithm's time, and this one's.
+  ///
+  /// In multiplies: transforming a value costs about `side * 5 / 3`. Fetching a weight costs 16 from memory,
+  /// which all cores share, and 4 from the caches. With Arm's narrower vectors it is 2 from a core's own
+  /// share of the second level, and 8 from the rest. The direct way stages and finishes each group apart, at
+  /// about 30 for a value.
+  static std::pair<double, double> times(const WinogradScheme& scheme, const ConvJob& job) {
+    const PackedWeights& filter = *job.filter;
+    const WinogradPlan plan(scheme, job, 1);
+    const auto real = [](Index count) { return static_cast<double>(count); };
+    const double products = real(filter.inputs) * real(filter.outputs);
+    const double channels = real(filter.inputs + filter.outputs);
+    const auto fetch = [&](Index taps) {
+      const double weights = real(taps * filter.groups) * products;
+      if (tuning.has_third_level) return weights > 0x1p20 ? 16.0 : 4.0;
+      const double shares = weights * real(filter.format().weight_bytes()) / real(this_cpu().l2_bytes);
+      return shares > 8 ? 16.0 : shares > 1 ? 8.0 : 2.0;
+    };
+    // Each task reads all the transformed weights, which are up to four times as many. A third level of cache
+    // hides all but the first time.
+    const double passes = tuning.has_third_level ? 1 : real(plan.square_parts);
+    const Index taps = filter.height * filter.width;
+    const double direct = (real(job.y.batch * job.y.height * job.y.width) +
+                           fetch(tuning.has_third_level ? plan.points : taps)) *
+                          (real(taps) * products + (filter.groups > 1 ? 30 : 0) * channels);
+    return {direct, real(plan.points) * ((real(plan.total) + passes * fetch(plan.points)) * products +
+                                         real(plan.total * scheme.side) * 5 / 3 * channels)};
+  }
 
   /// Neighbouring squares of a strip whose inputs lie in one grid.
   struct Squares {

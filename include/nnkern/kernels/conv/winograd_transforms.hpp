@@ -103,8 +103,9 @@ struct IntegerPoints {
 };
 
 /// Exact integers, at 0, +-1, +-2 and infinity. Each axis is scaled by 24, which avoids the fractions. From
-/// 9-bit values, inputs grow at most 100 times and weights 49 times, so both fit int16. Sums wrap, and give 576
-/// times the result modulo 2^32. The odd factor 9 has an inverse there, so only 64 times the result has to fit.
+/// 9-bit values, inputs grow at most 100 times and weights 49 times, so both fit int16. Sums wrap, and give
+/// 576 times the result modulo 2^32. The odd factor 9 has an inverse there, so only 64 times the result has
+/// to fit.
 struct SixIntegerPoints {
   using Value = I16;
   using Sum = U32;

@@ -20,13 +20,15 @@ void row_sums_by_tiles(const TileJob& job) {
 }
 
 /// The name of a dot's tiles for one pipeline, as an algorithm runs them.
-template <class Dot, Pipeline Core, ConvAlgorithm Algorithm>
+template <class Dot, Pipeline Core, ConvAlgorithm Algorithm, bool Large = false>
 inline constexpr auto tiles_name = [] {
   std::array<char, 40> name{};
   auto end = name.begin();
   const auto add = [&](std::string_view part) { end = std::ranges::copy(part, end).out; };
   if (Algorithm != ConvAlgorithm::Direct)
-    add(Algorithm == ConvAlgorithm::Winograd ? "winograd by " : "merged pixels by ");
+    add(Large                                  ? "winograd 4x4 by "
+        : Algorithm == ConvAlgorithm::Winograd ? "winograd by "
+                                               : "merged pixels by ");
   add(Dot::name);
   if (Core != Pipeline::OutOfOrder) add(Core == Pipeline::A53 ? ", A53" : ", A55");
   return name;
@@ -50,6 +52,7 @@ inline constexpr Tiles dot_tiles = [] {
   constexpr int vectors = nr / format.sum_lanes();
   Tiles tiles{.name = tiles_name<Dot, Core, ConvAlgorithm::Direct>.data(),
               .names = {tiles_name<Dot, Core, ConvAlgorithm::Winograd>.data(),
+                        tiles_name<Dot, Core, ConvAlgorithm::Winograd, format.sums_integers()>.data(),
                         tiles_name<Dot, Core, ConvAlgorithm::MergedPixels>.data()},
               .format = format,
               .requantizes = Stage::requantizes};
@@ -61,7 +64,8 @@ inline constexpr Tiles dot_tiles = [] {
   }
   (std::make_integer_sequence<int, height>{});
   [&]<int... H>(std::integer_sequence<int, H...>) {
-    tiles.half = {dot_tile<Dot, Decoder, Stage, H + 1, vectors / 2, Subtotals, loads_for(Core, format, H + 1, true)>...};
+    tiles.half = {dot_tile<Dot, Decoder, Stage, H + 1, vectors / 2, Subtotals,
+                           loads_for(Core, format, H + 1, true)>...};
   }
   (std::make_integer_sequence<int, Tiles{.format = {.mr = height}}.half_mr()>{});
   tiles.lone = dot_tile<Dot, Decoder, Stage, 1, vectors * lone_panels, Subtotals>;

@@ -116,10 +116,9 @@ KernelSet choose_kernel_set(const KernelNeeds& needs) {
   KernelSet kernel_set = widening_tiles<S, Kind>();
   if constexpr (!in_steps(S) && Kind != TileKind::Depthwise) {
     if (needs.byte_weights != ByteWeightsKind::Absent) {
-      kernel_set =
-          set_of(*kernel_set.tiles, needs.byte_weights == ByteWeightsKind::Symmetric
-                                        ? dot_tiles<FloatDot, ScaledWeights<false>, StoreFloats>
-                                        : dot_tiles<FloatDot, ScaledWeights<true>, StoreFloats>);
+      kernel_set = set_of(*kernel_set.tiles, needs.byte_weights == ByteWeightsKind::Symmetric
+                                                 ? dot_tiles<FloatDot, ScaledWeights<false>, StoreFloats>
+                                                 : dot_tiles<FloatDot, ScaledWeights<true>, StoreFloats>);
       kernel_set.dequantize = dequantize_panels;
     }
   }
