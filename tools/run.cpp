@@ -205,7 +205,7 @@ void run(const Request& request) {
       checked(plan.run(x, y, state, context));
       best_ms = std::min(best_ms, milliseconds_since(before));
     }
-    fmt::print("load_ms {:.4f}\nbest_ms {:.4f}\n", loaded.milliseconds, best_ms);
+    fmt::print("load_ms {:.4f}\nbest_ms {:.5f}\n", loaded.milliseconds, best_ms);
   }
   if (std::fflush(stdout) != 0) throw BadInput("cannot write the results");
 }

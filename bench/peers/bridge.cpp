@@ -1,9 +1,8 @@
 // Lets Python time nnkern and oneDNN, and give the same tensors to the other libraries.
-// There is one entry point, whose requests and replies are JSON; peer_worker.py is its only caller.
+// There is one entry point, whose requests and replies are JSON; race_layers.py is its only caller.
 #include <nlohmann/json.hpp>
 
 #include "../limits.hpp"
-#include "../machine.hpp"
 #include "../operators.hpp"
 #include "onednn.hpp"
 
@@ -27,13 +26,14 @@ Json describe(const Layer& l) {
           {"stride", l.stride}, {"pad", l.pad},   {"groups", l.groups}, {"dilation", l.dilation}};
 }
 
-/// The one workload that is open. Its form 0 is nnkern, and the others are oneDNN's.
+/// The one workload that is open, and the forms in which nnkern or oneDNN runs it.
 class Bridge {
  public:
   Json serve(const Json& request) {
     const std::string verb = request[0];
     if (verb == "list") return list(request[1]);
     if (verb == "open") return open(request[1], request[2]);
+    if (verb == "forms") return prepare(request[1]);
     const std::size_t form = request[1];
     if (verb == "time") {
       timers_.at(form).take_turn(Seconds(request[2].get<double>()));
@@ -47,7 +47,7 @@ class Bridge {
  private:
   Json list(const std::string& path) {
     layers_ = path.empty() ? parse_layers(network_layers(), "the built-in list") : read_layers(path);
-    Json reply{{"cpu", cpu_name()}, {"build", build_name()}, {"onednn", onednn_version()}};
+    Json reply{{"build", build_name()}, {"onednn", onednn_version()}};
     for (const Layer& layer : layers_) {
       if (!path.empty()) find_operator(layer);
       reply["layers"].push_back(describe(layer));
@@ -62,19 +62,29 @@ class Bridge {
     forms_.clear();
     Workload& w = workload_.emplace(layers_.at(layer), precision, NHWC);
     find_operator(w.layer).prepare(w);
-    w.verify(w.variants[0], std::array{&context_});
-    forms_ = onednn_forms(w);
-    forms_.insert(forms_.begin(),
-                  {w.variants[0].kernel, [&] { w.variants[0].run(context_).value(); }, [] {}});
 
     Json reply{{"output", describe(w.output)}, {"lrn_alpha", lrn_alpha}};
     for (const AnyConstView& input : w.inputs) reply["inputs"].push_back(describe(input));
     for (const auto& [index, exact] : w.samples) reply["samples"].push_back({index, exact});
+    return reply;
+  }
+
+  /// Returns the names of the library's forms.
+  Json prepare(const std::string& library) {
+    if (!workload_) throw BadInput("no layer is open");
+    const Workload& w = *workload_;
+    if (library == "nnkern") {
+      w.verify(w.variants[0], std::array{&context_});
+      forms_ = {{w.variants[0].kernel, [&] { w.variants[0].run(context_).value(); }, [] {}}};
+    } else {
+      forms_ = onednn_forms(w);
+    }
+    Json names = Json::array();
     for (const OneDnnForm& form : forms_) {
-      reply["forms"].push_back(form.name);
+      names.push_back(form.name);
       timers_.emplace_back(form.run);
     }
-    return reply;
+    return names;
   }
 
   Context context_;

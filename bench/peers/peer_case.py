@@ -81,10 +81,19 @@ class Case:
         return bool(np.all(np.abs(found - exact) <= allowed))
 
 
+def aligned(data: Array) -> Array:
+    """A copy that starts on a cache line, as nnkern's tensors do."""
+    memory = np.empty(data.nbytes + 64, np.uint8)
+    copy = memory[-memory.ctypes.data % 64 :][: data.nbytes].view(data.dtype).reshape(data.shape)
+    copy[...] = data
+    return copy
+
+
 @dataclass(frozen=True)
-class Form:
-    """One way for a library to run a case, ready to be called."""
+class LayerFile:
+    """A case as a model file of one layer."""
 
     name: str
-    run: Callable[[], object]
-    right: bool
+    content: bytes
+    inputs: list[Array]
+    is_right: Callable[[Array], bool]

@@ -1,205 +1,128 @@
-"""The measurements as Markdown tables. A speed is the other library's time over nnkern's."""
+"""The measurements as Markdown and as CSV. A speed is the fastest right peer's time over nnkern's."""
 
+import csv
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import geometric_mean
-from typing import Any
 
-from peer_case import WEIGHTED, Layer
+from peer_race import Outcome, Row
 
-PEERS = ("oneDNN", "ONNX Runtime", "LiteRT")
-TYPES = ("float32", "float16", "qasymm8", "qasymms8", "qsymm16")
-SHORTEST_JUDGED = 2.0  # microseconds
+CAP = 3  # no row counts for more in a mean
 
 
 @dataclass(frozen=True)
-class Timing:
-    library: str
-    form: str
-    right: bool
-    us: float
+class Unit:
+    """What a table's rows are, and how it gives their times."""
+
+    subject: str
+    variant: str
+    symbol: str
+    per_second: float
 
 
-def fastest(timings: Iterable[Timing], right: bool = True) -> Timing | None:
-    return min((t for t in timings if t.right == right), key=lambda t: t.us, default=None)
+LAYERS, MODELS = Unit("layer", "type", "us", 1e6), Unit("model", "threads", "ms", 1e3)
 
 
-@dataclass(frozen=True)
-class Race:
-    """The libraries' times under one limit on instruction sets."""
-
-    ours: Timing
-    peers: list[Timing]
-
-    def speed(self) -> float | None:
-        """Against the fastest peer whose result is right."""
-        bar = fastest(self.peers)
-        return bar.us / self.ours.us if bar else None
-
-    def describe(self, forms: bool) -> str:
-        lines = [f"{self.ours.us:.1f} us, speed {ratio(self.speed())} {self.ours.form}"]
-        lines += [f"{t.us:12.1f} {t.library}, {t.form}{'' if t.right else ', wrong'}" for t in self.peers]
-        return "\n".join(lines) if forms else lines[0]
+def rounded(value: float, figures: int) -> str:
+    value = float(f"{value:.{figures}g}")
+    return f"{value:.{max(figures - 1 - math.floor(math.log10(value)), 0)}f}"
 
 
-@dataclass(frozen=True)
-class Row(Race):
-    layer: Layer
-    type: str
-    unlimited: Race | None
-
-    def unlimited_speed(self) -> float | None:
-        return self.unlimited.speed() if self.unlimited else None
-
-    def judged(self) -> bool:
-        bar = fastest(self.peers)
-        return bar is not None and bar.us >= SHORTEST_JUDGED
+def time_text(seconds: float | None, unit: Unit, figures: int) -> str:
+    return rounded(seconds * unit.per_second, figures) if seconds else ""
 
 
-@dataclass(frozen=True)
-class ModelRow:
-    name: str
-    threads: int
-    ours: float  # milliseconds
-    litert: float
-    unlimited: float | None = None  # the speed
-
-
-Rule = Callable[[Layer], bool]
-
-
-def is_winograd(layer: Layer) -> bool:
-    return layer.op == "conv2d" and (layer.kernel, layer.stride, layer.dilation, layer.groups) == (3, 1, 1, 1)
-
-
-def is_narrow(layer: Layer) -> bool:
-    return layer.op == "conv2d" and (
-        layer.c_out <= 3 or (layer.groups > 1 and layer.c_in <= 8 * layer.groups)
-    )
-
-
-def op_in(*names: str) -> Rule:
-    return lambda layer: layer.op in names
-
-
-MAIN = ("float32", "qasymm8", "qasymms8")
-ALL = "all, none counted above 3x"
-GROUPS: list[tuple[str, Rule, tuple[str, ...]]] = [
-    (ALL, lambda _: True, MAIN),
-    ("all", lambda _: True, ("float16",)),
-    ("with 8-bit weights", op_in(*WEIGHTED), ("qsymm16",)),
-]
-
-
-def ratio(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}x"
-
-
-def microseconds(timing: Timing | None) -> str:
-    return "-" if timing is None else f"{timing.us:.{1 if timing.us < 100 else 0}f}"
+def speed_text(speed: float | None, figures: int) -> str:
+    return rounded(speed, figures) + "x" if speed else ""
 
 
 def plain(text: str) -> str:
     """Keeps a name from being read as Markdown."""
-    return re.sub(r"([\\`*<>\[\]|&~$]|\b_|_\b)", r"\\\1", text)
+    return re.sub(r"([\\`*<>\[\]|&~$]|\b_|_\b)", r"\\\1", " ".join(text.split()))
 
 
-def table(header: list[str], lines: list[list[str]], text_columns: int) -> str:
-    """Columns without a figure are left out."""
-    columns = [column for column in zip(header, *lines, strict=True) if set(column[1:]) != {"-"}]
-    header, *lines = map(list, zip(*columns, strict=True))
-    widths = [max(3, *map(len, column)) for column in columns]
-    rule = ["-" * (width - 1) + ("-" if i < text_columns else ":") for i, width in enumerate(widths)]
-
-    def line(cells: list[str]) -> str:
-        padded = (
-            cell.ljust(widths[i]) if i < text_columns else cell.rjust(widths[i])
-            for i, cell in enumerate(cells)
-        )
-        return "| " + " | ".join(padded) + " |"
-
-    return "\n".join(map(line, [header, rule, *lines]))
+def faults(rows: Iterable[Row]) -> str:
+    found = (f"{o.library} {o.fault()}" for row in rows for o in (row.ours, *row.peers) if o.fault())
+    return ", ".join(dict.fromkeys(found))
 
 
-def mean_speed(rows: list[Row], cap: float = float("inf"), unlimited: bool = False) -> float | None:
-    found = (row.unlimited_speed() if unlimited else row.speed() for row in rows if row.judged())
-    speeds = [min(speed, cap) for speed in found if speed]
+def progress(row: Row, unit: Unit, forms: bool) -> str:
+    def result(outcome: Outcome) -> str:
+        return f"{outcome.library} {outcome.fault() or time_text(outcome.seconds(), unit, 3) or '-'}"
+
+    outcomes = row.ours, *row.peers
+    lines = [f"{row.name}, {row.variant}: {speed_text(row.speed(), 3) or '-'}"]
+    lines[0] += f" (in {unit.symbol}: {', '.join(map(result, outcomes))})"
+    for outcome in outcomes:
+        if outcome.error and (forms or outcome is row.ours):
+            lines.append(f"{'fails':>12} {outcome.library}: {outcome.error}")
+        for timing in outcome.timings if forms else []:
+            text = f"{outcome.library} {timing.form}".strip() + ("" if timing.right else ", wrong")
+            lines.append(f"{time_text(timing.seconds, unit, 3):>12} {text}")
+    return "\n".join(lines)
+
+
+def table(rows: list[Row], unit: Unit, figures: int) -> str:
+    """A line for each layer or model, with its types or thread counts side by side."""
+    variants = list(dict.fromkeys(row.variant for row in rows))
+    named: dict[str, dict[str, Row]] = {}
+    for row in rows:
+        named.setdefault(row.name, {})[row.variant] = row
+
+    def cells(row: Row | None) -> list[str]:
+        if row is None:
+            return [""] * 3
+        rival = row.rival()
+        theirs = f"{rival.library} {time_text(rival.seconds(), unit, figures)}" if rival else ""
+        return [time_text(row.ours.seconds(), unit, figures), theirs, speed_text(row.speed(), figures)]
+
+    titles = [title for v in variants for title in (f"{v}, {unit.symbol}", "fastest peer", "speed")]
+    lines = [[unit.subject, *titles, "not counted"]]
+    for name, own in named.items():
+        lines.append([plain(name), *(c for v in variants for c in cells(own.get(v))), faults(own.values())])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:-1]), "---"])
+
+    def padded(line: list[str]) -> str:
+        middle = (cell.rjust(width) for cell, width in zip(line[1:-1], widths[1:-1], strict=True))
+        return f"| {' | '.join([line[0].ljust(widths[0]), *middle, line[-1]])} |"
+
+    return "\n".join(map(padded, lines))
+
+
+def mean_speed(rows: Iterable[Row]) -> float | None:
+    speeds = [min(speed, CAP) for row in rows if (speed := row.speed())]
     return geometric_mean(speeds) if speeds else None
 
 
-def summary(title: str, type_name: str, count: int, found: float, unlimited: float | None) -> list[str]:
-    return [plain(title), type_name, str(count), ratio(found), ratio(unlimited)]
+def means(groups: dict[str, list[Row]], figures: int) -> str:
+    """A list with the mean and the lowest row of each group, in each variant."""
+    lines = []
+    for title, rows in groups.items():
+        for variant in dict.fromkeys(row.variant for row in rows):
+            own = [row for row in rows if row.variant == variant]
+            if timed := [row for row in own if row.speed()]:
+                lowest = min(timed, key=lambda row: row.speed() or 0)
+                count = f"{len(timed)}" if len(timed) == len(own) else f"{len(timed)} of {len(own)}"
+                lines.append(
+                    f"- {title}, {variant}: **{mean_speed(timed):.2f}x** over {count};"
+                    f" the lowest is {plain(lowest.name)}, {speed_text(lowest.speed(), figures)}"
+                )
+    return "\n".join(lines)
 
 
-def layer_summaries(rows: list[Row]) -> Iterator[list[str]]:
-    for title, rule, types in GROUPS:
-        cap = 3 if title == ALL else float("inf")
-        for name in types:
-            chosen = [row for row in rows if row.type == name and rule(row.layer) and row.judged()]
-            if not (found := mean_speed(chosen, cap)):
-                continue
-            yield summary(title, name, len(chosen), found, mean_speed(chosen, cap, unlimited=True))
-
-
-def model_summaries(models: list[ModelRow]) -> Iterator[list[str]]:
-    for threads in sorted({model.threads for model in models}):
-        if usual := [model for model in models if model.threads == threads and "16x8" not in model.name]:
-            found = geometric_mean(model.litert / model.ours for model in usual)
-            unlimited = [model.unlimited for model in usual if model.unlimited]
-            title = f"whole models but 16x8, on {threads} thread{'s' * (threads > 1)}"
-            yield summary(title, "", len(usual), found, geometric_mean(unlimited) if unlimited else None)
-
-
-def mean_table(rows: list[Row], models: list[ModelRow]) -> str:
-    header = ["layers", "type", "rows", "speed", "unlimited"]
-    return "### Means\n\n" + table(header, [*layer_summaries(rows), *model_summaries(models)], 2)
-
-
-def layer_tables(rows: list[Row]) -> Iterator[str]:
-    header = ["layer", "nnkern", *PEERS, "speed", "inexact", "unlimited: nnkern", "peer", "speed"]
-    for name in TYPES:
-        lines = [
-            [
-                plain(row.layer.name),
-                microseconds(row.ours),
-                *(microseconds(fastest(t for t in row.peers if t.library == peer)) for peer in PEERS),
-                ratio(row.speed()) if row.judged() or not row.speed() else f"({ratio(row.speed())})",
-                microseconds(fastest(row.peers, right=False)),
-                microseconds(row.unlimited.ours if row.unlimited else None),
-                microseconds(fastest(row.unlimited.peers if row.unlimited else [])),
-                ratio(row.unlimited_speed()),
-            ]
-            for row in rows
-            if row.type == name
-        ]
-        if lines:
-            yield f"### {name}, in microseconds\n\n" + table(header, lines, 1)
-
-
-def model_table(models: list[ModelRow]) -> str:
-    lines = [
-        [
-            plain(m.name),
-            str(m.threads),
-            f"{m.ours:.3f}",
-            f"{m.litert:.3f}",
-            ratio(m.litert / m.ours),
-            ratio(m.unlimited),
-        ]
-        for m in models
-    ]
-    header = ["model", "threads", "nnkern", "LiteRT", "speed", "unlimited: speed"]
-    return "### Whole models, in milliseconds\n\n" + table(header, lines, 1) if lines else ""
-
-
-def heading(machines: list[dict[str, Any]], limited: list[str]) -> str:
-    versions = ", ".join(f"{peer} {machines[0]['versions'][peer]}" for peer in PEERS)
-    lines = [f"CPU: {machines[0]['cpu']}", f"Peers: {versions}"]
-    builds = [f"{machine['build']}, `nnkern::compiled`" for machine in machines]
-    if limited:
-        lines.append(f"Limited to AVX2: {', '.join(['nnkern', *limited])}")
-    lines += [
-        f"{label}: {build}" for label, build in zip(("nnkern", "nnkern, unlimited"), builds, strict=False)
-    ]
-    return "\n".join(f"- {line}" for line in lines)
+def print_csv(rows: list[Row], unit: Unit) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    times = f"nnkern_{unit.symbol}", "peer", f"peer_{unit.symbol}"
+    writer.writerow([unit.subject, unit.variant, "speed", *times, "not_counted"])
+    for row in rows:
+        rival, speed = row.rival() or Outcome(""), row.speed()
+        name = "'" * row.name.startswith(tuple("=+-@\t\r")) + row.name  # or a spreadsheet would run it
+        ours, theirs = (time_text(outcome.seconds(), unit, 4) for outcome in (row.ours, rival))
+        variant = row.variant.split()[0]
+        writer.writerow(
+            [name, variant, f"{speed:.3f}" if speed else "", ours, rival.library, theirs, faults([row])]
+        )

@@ -52,7 +52,7 @@ need_build_tools() {
     libflatbuffers-dev libprotozero-dev "$@"
 }
 
-# need_python FILE: installs the requirements in FILE into the build folder, and sets $python.
+# need_python FILE [PIP OPTION...]: installs the requirements in FILE into the build folder, and sets $python.
 need_python() {
   python=$build/venv/bin/python
   local stamp=$build/venv/${1//\//-}
@@ -62,7 +62,7 @@ need_python() {
     need python3-venv
     say "Installing with pip, into $build/venv: $(grep -v '^#' "$1" | tr '\n' ' ')"
     [[ -x $python ]] || python3 -m venv "$build/venv"
-    "$python" -m pip install --quiet --disable-pip-version-check -r "$1"
+    "$python" -m pip install --quiet --disable-pip-version-check -r "$@"
     cp "$1" "$stamp"
   )
 }

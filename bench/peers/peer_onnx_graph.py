@@ -1,18 +1,15 @@
-"""A case as an ONNX model. Quantised ones are in QDQ form, which ONNX Runtime fuses into integer kernels."""
+"""A case as an ONNX model. Quantised ones are in QDQ form, which the runtimes fuse into integer kernels."""
 
-import logging
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from onnx import ModelProto, helper, numpy_helper
-from peer_case import WEIGHTED, Array, Case, Form, Tensor
+from peer_case import WEIGHTED, Array, Case, LayerFile, Tensor
 
-VERSION = onnxruntime.__version__
 PLAIN = {
     "add": "Add",
+    "batch_matmul": "MatMul",
     "mul_broadcast": "Mul",
     "sigmoid": "Sigmoid",
     "tanh": "Tanh",
@@ -147,47 +144,24 @@ class Model:
         graph = helper.make_graph(self.nodes, "layer", inputs, outputs, self.constants)
         return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
 
-
-def prepare(name: str, model: Model) -> Form:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(
-        model.proto().SerializeToString(), options, ["CPUExecutionProvider"]
-    )
-    values = {
-        key: onnxruntime.OrtValue.ortvalue_from_numpy(aligned(data)) for key, data in model.feeds.items()
-    }
-    result = aligned(model.output.data)
-    values[model.result] = onnxruntime.OrtValue.ortvalue_from_numpy(result)
-    binding = session.io_binding()
-    for key, value in values.items():
-        (binding.bind_ortvalue_output if key == model.result else binding.bind_ortvalue_input)(key, value)
-    run = partial(lambda _alive: session.run_with_iobinding(binding), values)
-    run()
-    found = model.output.holding(result.transpose(TO_NHWC) if model.nchw else result)
-    return Form(name, run, model.case.is_right(found))
+    def is_right(self, result: Array) -> bool:
+        return self.case.is_right(self.output.holding(result.transpose(TO_NHWC) if self.nchw else result))
 
 
-def aligned(data: Array) -> Array:
-    """A copy that starts on a cache line, as the other libraries' tensors do."""
-    memory = np.empty(data.nbytes + 64, np.uint8)
-    copy = memory[-memory.ctypes.data % 64 :][: data.nbytes].view(data.dtype).reshape(data.shape)
-    copy[...] = data
-    return copy
-
-
-def forms(case: Case) -> Iterator[Form]:
+def layer_files(case: Case) -> Iterator[LayerFile]:
+    """The case in each type and layout that might be a runtime's fastest."""
     own = case.output.data.dtype.name
     if own == "int16":
-        return  # it has no 16-bit integer kernels
+        return  # neither runtime has 16-bit integer kernels
     types = [(own, own)]
     if case.output.scales:
         types = [("uint8", "uint8"), ("int8", "int8")] + [("uint8", "int8")] * (case.layer.op in WEIGHTED)
     for data_type, weights_type in types:
         for nchw in [False] + [True] * (case.layer.op in EITHER_LAYOUT and case.layer.h > 0):
-            name = f"{data_type} x {weights_type} {'NCHW' if nchw else 'NHWC'}"
             try:
-                yield prepare(name, Model(case, data_type, weights_type, nchw))
-            except Exception as error:  # its errors share no narrower base
-                logging.warning("ONNX Runtime cannot run %s as %s: %s", case.layer.name, name, error)
+                model = Model(case, data_type, weights_type, nchw)
+            except NotImplementedError:
+                continue
+            name = f"{data_type} x {weights_type} {'NCHW' if nchw else 'NHWC'}"
+            content = model.proto().SerializeToString()
+            yield LayerFile(name, content, list(model.feeds.values()), model.is_right)

@@ -1,18 +1,14 @@
-"""A case as a TFLite model, run by LiteRT with XNNPACK on."""
+"""A case as a TFLite model."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Any
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter
-from peer_case import WEIGHTED, Array, Case, Form, Tensor
+from peer_case import WEIGHTED, Array, Case, LayerFile, Tensor
 
-VERSION = version("ai-edge-litert")
 UNARY = {"sigmoid": "LOGISTIC", "tanh": "TANH", "hard_swish": "HARD_SWISH", "l2_norm": "L2_NORMALIZATION"}
 
 
@@ -189,25 +185,23 @@ class Model:
                 return self.node("QUANTIZE" if self.output.scales else "CAST", [x])
         raise NotImplementedError(layer.op)
 
+    def content(self) -> bytes:
+        builder = flatbuffers.Builder(sum(t.data.nbytes for t in self.inputs[1:]) + 2**16)
+        builder.Finish(self.model.Pack(builder), b"TFL3")
+        return bytes(builder.Output())
 
-def prepare(name: str, model: Model) -> Form:
-    builder = flatbuffers.Builder(sum(t.data.nbytes for t in model.inputs[1:]) + 2**16)
-    builder.Finish(model.model.Pack(builder), b"TFL3")
-    interpreter = Interpreter(model_content=bytes(builder.Output()), num_threads=1)
-    interpreter.allocate_tensors()
-    for index, data in zip(model.graph.inputs, model.feeds, strict=True):
-        interpreter.set_tensor(index, data)
-    interpreter.invoke()
-    result = model.output.holding(interpreter.get_tensor(model.graph.outputs[0]))
-    return Form(name, interpreter.invoke, model.case.is_right(result, model.comparable))
+    def is_right(self, result: Array) -> bool:
+        return self.case.is_right(self.output.holding(result), self.comparable)
 
 
-def forms(case: Case) -> Iterator[Form]:
+def layer_files(case: Case) -> Iterator[LayerFile]:
+    """The case in each type and spelling that might be LiteRT's fastest."""
     layer = case.layer
     is_global = layer.op == "average_pool" and layer.kernel == layer.h == layer.w and layer.pad == 0
     for dtype in ["int8", "uint8"] if case.output.data.itemsize == 1 else [case.output.data.dtype.name]:
         for alternative in [False] + [True] * is_global:
             try:
-                yield prepare(dtype + " MEAN" * alternative, Model(case, dtype, alternative))
-            except (RuntimeError, ValueError) as error:
-                logging.warning("LiteRT cannot run %s as %s: %s", layer.name, dtype, error)
+                model = Model(case, dtype, alternative)
+            except NotImplementedError:
+                continue
+            yield LayerFile(dtype + " MEAN" * alternative, model.content(), model.feeds, model.is_right)
