@@ -56,7 +56,7 @@ TEST_CASE("a shape that needs another algorithm adds only that one's weights", "
   CHECK(large.weights_size() > tiny.weights_size());
   CHECK(std::ranges::includes(weights_of(large), weights_of(tiny)));
   CHECK(weights_of(compiled(net, {{{2, 64, 40, 64}}})) == weights_of(large));
-  CHECK(kernel_of(compiled(net)) == kernel_of(tiny));
+  CHECK(weights_of(compiled(net)) == weights_of(tiny));
 }
 
 TEST_CASE("plans share no weights that differ", "[graph][sharing]") {

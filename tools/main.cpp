@@ -57,6 +57,14 @@ void declare(CLI::App& app, Request& request) {
   app.add_flag("--half", request.half_precision,
                "Run Float32 layers in half precision, if the CPU can: faster, but good for three digits");
   app.add_option_function<std::string>(
+         "--prefer",
+         [&](const std::string& goal) {
+           request.prefer = goal == "memory" ? Prefer::Memory : Prefer::Speed;
+           request.prints_weights = true;
+         },
+         "Compile for speed (the default) or for small weights, and print weights_bytes")
+      ->check(CLI::IsMember({"speed", "memory"}));
+  app.add_option_function<std::string>(
          "--quantize",
          [&](const std::string& type) { request.quantize = type == "int8" ? QAsymmS8 : QSymm16; },
          "Quantise the float layers, with ranges from the inputs given, and print the largest errors")

@@ -55,8 +55,8 @@ void quantize_plan(const Request& request, const Model& model, DataType type, Lo
   Result<QuantizedGraph> quantized =
       quantize_graph(model, samples_of(loaded.inputs, request.stream), {.type = type});
   if (!quantized) throw BadInput("{}: {}", request.model, quantized.error());
-  loaded.plan = checked(
-      quantized->graph.compile({.optimize = request.optimize, .half_precision = request.half_precision}));
+  loaded.plan = checked(quantized->graph.compile(
+      {.optimize = request.optimize, .half_precision = request.half_precision, .prefer = request.prefer}));
   loaded.errors = std::move(quantized->layers);
   loaded.milliseconds += milliseconds_since(start);
 }
@@ -84,7 +84,8 @@ Loaded load(const Request& request) {
   const Result<Plan> plan = model->compile({.input_values = {first.begin(), first.end()},
                                             .optimize = request.optimize,
                                             .half_precision = request.half_precision,
-                                            .whole_error = &fault});
+                                            .whole_error = &fault,
+                                            .prefer = request.prefer});
   if (!plan) throw BadInput("{}: {}", request.model, fault);
   Loaded loaded{.plan = *plan,
                 .paths = std::move(paths),
@@ -194,6 +195,7 @@ void run(const Request& request) {
   }
 
   if (request.quantize) print_errors(loaded.errors);
+  if (request.prints_weights) fmt::print("weights_bytes {}\n", plan.weights_size());
   if (request.profile) {
     const int runs = request.repeat > 0 ? request.repeat : default_profile_runs;
     print_profile(plan, checked(plan.profile(x, y, state, runs, context)), request.threads);

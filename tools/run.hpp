@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "nnkern/core/params.hpp"
 #include "nnkern/import/limits.hpp"
 #include "photo.hpp"
 
@@ -25,8 +26,10 @@ struct Request {
   int repeat = 0;
   bool stream = false;
   bool profile = false;
+  bool prints_weights = false;
   bool optimize = true;
   bool half_precision = false;
+  Prefer prefer = Prefer::Speed;
 };
 
 /// Throws `BadInput` before it prints or writes anything, unless writing is what fails.

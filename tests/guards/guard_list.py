@@ -104,7 +104,7 @@ INTEGERS = [
     Guard(
         "pairs of products",
         FILTER,
-        "!«has_lowest_twice(to, panel_bytes, format().nr * format().kr)»",
+        "!«has_lowest_twice(to, row_channels * depth, row_channels * format().kr)»",
         "false",
         LOWEST,
         True,
@@ -187,6 +187,13 @@ FLOATS = [
         ": «merged_kc(job, shape[2])»",
         "filter_.kc",
         FLAT,
+    ),
+    Guard(
+        "compact weights are finite",
+        "kernels/conv/stray_nan.hpp",
+        "!«are_finite(source.weights)»",
+        "true",
+        "an infinite weight meets no padding",
     ),
     Guard("zeros that merge", "kernels/conv/direct_worker.hpp", "«!all_finite(checksum_)»", "false", OUTLIER),
     Guard(

@@ -46,6 +46,23 @@ class Runner(ProgramTest):
         self.refused("at least one run", self.model, self.write("a.npy", runs[:0]), b, "--stream")
         self.refused("[3]", self.model, self.write("a.npy", runs[0]), b, "--stream")
 
+    def test_preferring_memory_keeps_halves(self):
+        halves = np.random.default_rng(0).integers(-8, 8, (64, 128)).astype(np.float16)
+        weights, x, y = (Tensor(np.zeros(shape, np.float32)) for shape in (halves.shape, (1, 128), (1, 64)))
+        operators = [
+            Operator("DEQUANTIZE", [Tensor(halves, True)], [weights]),
+            Operator("FULLY_CONNECTED", [x, weights], [y]),
+        ]
+        arguments = (
+            self.write("m.tflite", model_file(operators)),
+            self.write("x.npy", np.ones((1, 128), np.float32)),
+        )
+        for goal, least in ("memory", halves.nbytes), ("speed", 2 * halves.nbytes):
+            name, size = self.start(*arguments, "--prefer", goal).stdout.splitlines()[-1].split()
+            self.assertEqual(name, "weights_bytes")
+            self.assertTrue(least <= int(size) <= 1.15 * least, size)
+            np.testing.assert_array_equal(self.outputs(*arguments, "--prefer", goal)[0][0], halves.sum(1))
+
     def test_a_failed_run_of_a_stream_is_named_and_nothing_is_written(self):
         table, index = Tensor(np.float32([5, 6, 7]), True), Tensor(np.zeros(1, np.int32))
         lookup = Operator("GATHER", [table, index], [Tensor(np.zeros(1, np.float32))], "Gather")

@@ -1,7 +1,10 @@
-// How tests and the benchmark ask a weighted operator for one kernel in place of the fastest.
+// What a plan tells a weighted operator about its use, and how tests and the benchmark ask it for one kernel
+// in place of the fastest.
 #pragma once
 
 #include <cstdint>
+
+#include "nnkern/core/params.hpp"
 
 namespace nnkern::detail {
 
@@ -36,6 +39,10 @@ struct KernelRequest {
   ConvAlgorithm algorithm;
   ByteMultiply multiply;
   Pipeline pipeline;
+  Prefer prefer = Prefer::Speed;
+  /// Whether the operator only ever runs the algorithm that suits `WeightedSetup::input_shape`, and so needs
+  /// no weights for another.
+  bool one_shape = false;
 };
 
 }  // namespace nnkern::detail

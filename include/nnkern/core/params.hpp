@@ -41,6 +41,12 @@ struct Padding {
   Index right;
 };
 
+/// What a plan favours, where it cannot be both the fastest and the smallest.
+enum class Prefer : std::uint8_t {
+  Speed,
+  Memory  ///< weights stay about as small as they were stored
+};
+
 namespace detail {
 // Constants, since a call that returned an infinity would be undefined under clang's -ffast-math.
 inline constexpr float no_lower_bound = std::bit_cast<float>(0xFF800000U);

@@ -8,6 +8,7 @@
 #include "nnkern/graph/passes/fold_batch_norm.hpp"
 #include "nnkern/graph/passes/fold_constants.hpp"
 #include "nnkern/graph/passes/fuse.hpp"
+#include "nnkern/graph/passes/keep_weights_narrow.hpp"
 #include "nnkern/graph/passes/move_views.hpp"
 #include "nnkern/graph/passes/narrow_to_halves.hpp"
 #include "nnkern/graph/passes/prepare_matmuls.hpp"
@@ -66,18 +67,23 @@ inline Result<> merge_layers(Network& network, bool final_shapes) {
 
 /// `convert` is null, unless floats are to be narrowed to halves.
 inline Result<> compile(Network& network, std::span<const Shape> input_shapes, bool optimize,
-                        const Operator* convert, Program& program) {
+                        const Operator* convert, Prefer prefer, Program& program) {
+  const bool saves_memory = prefer == Prefer::Memory;
   network.count_uses();
   if (!input_shapes.empty()) NNKERN_TRY(resize_inputs(network, input_shapes));
   digest_constants(network);
+  if (saves_memory) NNKERN_TRY(keep_byte_weights(network));
   NNKERN_TRY(fold_constants(network, optimize));
+  if (saves_memory && convert == nullptr) NNKERN_TRY(keep_half_weights(network));
   if (optimize) {
     skip_idle_layers(network);
     NNKERN_TRY(merge_layers(network, true));
   }
   network.count_uses();
   if (convert != nullptr) NNKERN_TRY(HalfPass(network, *convert).run());
-  NNKERN_TRY(pack_all_weights(network));
+  // Again, for constant matrices that have become weights, and for layers that `HalfPass` left in floats.
+  if (saves_memory) NNKERN_TRY(keep_half_weights(network));
+  NNKERN_TRY(pack_all_weights(network, prefer));
   if (optimize) fuse_elementwise(network);
   NNKERN_TRY(own_constants(network));
   if (optimize) StorageOrderPass(network).run();

@@ -51,6 +51,9 @@ struct CompileOptions {
   /// True runs `Float32` layers in half precision, if the CPU has arithmetic for that. It is up to twice as
   /// fast, and good for about three digits. The network's values must stay below 65504.
   detail::HalfPrecision half_precision = {};
+  /// `Memory` keeps the weights about as small as they were stored, and does without the algorithms that need
+  /// them larger.
+  Prefer prefer = Prefer::Speed;
 };
 
 /// The two results of `Graph::top_k`.

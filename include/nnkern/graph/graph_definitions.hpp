@@ -178,6 +178,7 @@ NNKERN_DEFINITION void Graph::update(const Value& state, const Value& next) {
 
 NNKERN_DEFINITION Result<Plan> Graph::compile(const CompileOptions& options) const {
   if (error_) return *error_;
+  NNKERN_TRY(detail::check_choice("compile", "prefer", options.prefer, Prefer::Memory));
   if (outputs_.empty()) return detail::invalid("compile: the graph has 0 outputs, but needs at least 1");
   for (std::size_t i = 0; origin_.model && i < std::min(options.input_shapes.size(), inputs_.size()); ++i) {
     if (const Shape& own = nodes_[inputs_[i]]->info.shape; options.input_shapes[i] != own) {
@@ -193,7 +194,7 @@ NNKERN_DEFINITION Result<Plan> Graph::compile(const CompileOptions& options) con
   program->has_state = !states_.empty();
   program->pinned = origin_.pinned;
   NNKERN_TRY(detail::graph::compile(network, options.input_shapes, options.optimize,
-                                    options.half_precision.convert, *program));
+                                    options.half_precision.convert, options.prefer, *program));
   return Plan(program);
 }
 

@@ -31,11 +31,12 @@ class SharedWeights {
  public:
   using Elements = std::shared_ptr<const Memory>;
 
-  /// All that the passes may have changed about a weighted layer.
+  /// All that the options and the passes may have changed about a weighted layer.
   struct Variant {
     Digest digest = 0;
     Padding padding = 0;
     Clamp clamp = {};
+    Prefer prefer = Prefer::Speed;
 
     friend bool operator==(const Variant&, const Variant&) = default;
   };
@@ -49,24 +50,25 @@ class SharedWeights {
     return made;
   }
 
-  /// The packed weights of a layer for `setup.input_shape`: those that a plan holds, extended if that shape
+  /// The packed weights of a layer for `setup.input_shape`: those that a plan holds, adapted if that shape
   /// needs another algorithm, or else new ones from `make`.
   Result<std::shared_ptr<const Prepared>> prepared(const Variant& variant, const WeightedSetup& setup,
                                                    FunctionRef<PreparedResult()> make) {
     const std::lock_guard lock(mutex_);
     std::erase_if(packings_, [](const Packing& packing) { return packing.prepared.expired(); });
-    std::shared_ptr<const Prepared> latest;  // which has all that the earlier ones have
+    std::shared_ptr<const Prepared> nearest;
     for (const Packing& packing : packings_) {
-      if (packing.variant != variant) continue;
-      if (std::shared_ptr<const Prepared> held = packing.prepared.lock(); held && held->packs_alike(setup))
-        latest = std::move(held);
+      std::shared_ptr<const Prepared> held = packing.variant == variant ? packing.prepared.lock() : nullptr;
+      const Reuse reuse = held ? held->reuse_for(setup) : Reuse::Nothing;
+      if (reuse == Reuse::All) return held;
+      if (reuse == Reuse::Part) nearest = std::move(held);
     }
-    PreparedResult made = latest ? latest->extended_for(setup) : make();
+    PreparedResult made = nearest ? nearest->adapted_to(setup) : make();
     NNKERN_TRY(made);
-    if (*made == nullptr) return latest;
-    latest = std::move(*made);
-    packings_.push_back({variant, latest});
-    return latest;
+    if (*made == nullptr) return nearest;
+    nearest = std::move(*made);
+    packings_.push_back({variant, nearest});
+    return nearest;
   }
 
  private:

@@ -128,9 +128,10 @@ class Model {
   Result<Plan> compile(const ModelOptions& options = {}) const {
     using namespace detail::import;
     return guarded(options.whole_error, [&] {
-      const Plan plan =
-          checked(build_graph(source_, options)
-                      .compile({.optimize = options.optimize, .half_precision = options.half_precision}));
+      const Plan plan = checked(build_graph(source_, options)
+                                    .compile({.optimize = options.optimize,
+                                              .half_precision = options.half_precision,
+                                              .prefer = options.prefer}));
       check_run_bytes(plan, 1, source_->limits);
       return plan;
     });

@@ -49,6 +49,7 @@ struct ModelOptions {
   bool optimize = true;                       ///< as in `CompileOptions`
   detail::HalfPrecision half_precision = {};  ///< likewise
   std::string* whole_error = nullptr;         ///< as in `LoadOptions`
+  Prefer prefer = Prefer::Speed;              ///< as in `CompileOptions`
 };
 
 namespace detail::import {

@@ -103,11 +103,12 @@ constexpr Operator make_operator() {
     };
   }
   if constexpr (HasWeights<Op>) {
-    op.prepare = [](const void* p, Layout layout, DataType type,
-                    const WeightedSetup& setup) -> PreparedResult {
+    op.prepare = [](const void* p, Layout layout, DataType type, const WeightedSetup& setup,
+                    const KernelRequest& request) -> PreparedResult {
       NNKERN_TRY(check_cpu());
-      return Op::Types::with(
-          type, [&]<DataType D>(TypeTag<D>) { return kernels_of<Op, D>().prepare(p, layout, setup, {}); });
+      return Op::Types::with(type, [&]<DataType D>(TypeTag<D>) {
+        return kernels_of<Op, D>().prepare(p, layout, setup, request);
+      });
     };
   }
   if constexpr (requires { &Op::view; }) {

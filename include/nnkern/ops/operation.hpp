@@ -19,7 +19,8 @@ struct Operator {
   AxisSource (*source)(const void* params, const Call&, std::size_t input, int axis) = nullptr;
   std::optional<Position> (*view)(const void* params, const Shape& x, const Position&,
                                   const Shape& y) = nullptr;
-  PreparedResult (*prepare)(const void* params, Layout, DataType, const WeightedSetup&) = nullptr;
+  PreparedResult (*prepare)(const void* params, Layout, DataType, const WeightedSetup&,
+                            const KernelRequest&) = nullptr;
   PreparedResult (*prepare_recurrence)(const void* params, DataType, const RecurrentSetup&) = nullptr;
   /// The parameters of these names.
   Clamp& (*clamp)(void* params) = nullptr;
@@ -80,8 +81,8 @@ class Operation {
   }
 
   bool has_weights() const { return op != nullptr && op->prepare != nullptr; }
-  PreparedResult prepare(DataType type, const WeightedSetup& setup) const {
-    return op->prepare(params_, layout, type, setup);
+  PreparedResult prepare(DataType type, const WeightedSetup& setup, const KernelRequest& request = {}) const {
+    return op->prepare(params_, layout, type, setup, request);
   }
 
   bool recurs() const { return op != nullptr && op->prepare_recurrence != nullptr; }

@@ -10,7 +10,10 @@ namespace nnkern::detail {
 
 using PreparedResult = Result<std::unique_ptr<const Prepared>>;
 
-/// It never changes, and serves inputs of any size.
+/// How much an operator has of the packed weights that another input shape needs.
+enum class Reuse : std::uint8_t { Nothing, Part, All };
+
+/// It never changes, and serves inputs of any size, unless it was prepared for `KernelRequest::one_shape`.
 class Prepared {
  public:
   Prepared(const Prepared&) = default;
@@ -20,18 +23,19 @@ class Prepared {
   virtual Result<Shape> output_shape(const Shape& x) const = 0;
 
   /// For a checked call whose output is not empty. `padding` is the operator's own or, for a region of a
-  /// convolution's output, as much of it as that region reads. Only a forced algorithm can fail.
+  /// convolution's output, as much of it as that region reads. Only an algorithm that is forced, or is the
+  /// only one kept, can fail.
   virtual Result<> bind(const Call& call, const Padding& padding, Emit emit) const = 0;
 
   /// Enough for an output that is not empty, with any strides.
   virtual Index scratch_bytes(const Shape& x, const Shape& y, int threads) const = 0;
 
-  /// For a `setup` that differs from this one's in `input_shape` alone: whether it would be packed alike.
-  virtual bool packs_alike(const WeightedSetup& /*setup*/) const { return true; }
+  /// For a `setup` that differs from this one's in `input_shape` alone.
+  virtual Reuse reuse_for(const WeightedSetup& /*setup*/) const { return Reuse::All; }
 
-  /// For such a `setup`, if it would. Null if this one is as good for that
-  /// shape. Otherwise an operator that shares these packed weights, and adds those of another algorithm.
-  virtual PreparedResult extended_for(const WeightedSetup& /*setup*/) const {
+  /// For such a `setup`, of which this operator has a part: one that shares that part, and has just the
+  /// weights that it runs. Null if this is such an operator after all.
+  virtual PreparedResult adapted_to(const WeightedSetup& /*setup*/) const {
     return std::unique_ptr<const Prepared>();
   }
 

@@ -41,11 +41,6 @@ class AffinePass {
     return sum.is("fully_connected") ? 1 : channel_axis(sum.layer.layout);
   }
 
-  static int weights_axis(const Node& sum) {
-    if (sum.is("fully_connected")) return output_axis(sum.layer.params<FullyConnectedParams>());
-    return sum.is("depthwise_conv2d") ? output_axis(sum.layer.layout, DepthwiseConv2dParams{}) : 0;
-  }
-
   /// Whether a constant, broadcast against the sum's output, varies along the channels at most.
   static bool is_per_channel(const Node& constant, const Node& sum) {
     const Shape& shape = constant.info.shape;

@@ -35,7 +35,7 @@ inline Result<> pack_recurrent_weights(const Network& network, Node& node) {
 }
 
 /// Packs a layer's weights and bias, which then are no longer among its inputs.
-inline Result<> pack_weights(const Network& network, Node& node) {
+inline Result<> pack_weights(const Network& network, Node& node, Prefer prefer = Prefer::Speed) {
   if (node.layer.recurs()) return pack_recurrent_weights(network, node);
   Layer& layer = node.layer;
   const std::vector<AnyConstView> x = network.input_views(node);
@@ -47,9 +47,13 @@ inline Result<> pack_weights(const Network& network, Node& node) {
   const Digest bias = x[2].present() ? network.nodes[node.inputs[2]].digest : 0;
   const SharedWeights::Variant variant{.digest = combined(network.nodes[node.inputs[1]].digest, bias),
                                        .padding = layer.padding() != nullptr ? *layer.padding() : 0,
-                                       .clamp = *layer.clamp()};
+                                       .clamp = *layer.clamp(),
+                                       .prefer = prefer};
+  KernelRequest request;
+  request.prefer = prefer;
+  request.one_shape = true;
   const auto prepared =
-      node.shared->prepared(variant, setup, [&] { return layer.prepare(x[0].type(), setup); });
+      node.shared->prepared(variant, setup, [&] { return layer.prepare(x[0].type(), setup, request); });
   NNKERN_TRY(prepared);
   layer.prepared = *prepared;
   node.inputs.resize(1);
@@ -78,13 +82,13 @@ inline Result<> fold_constants(Network& network, bool all) {
 }
 
 /// Packs all weighted layers. Weights that were folded go as soon as their last reader has packed them.
-inline Result<> pack_all_weights(Network& network) {
+inline Result<> pack_all_weights(Network& network, Prefer prefer = Prefer::Speed) {
   for (Id id = 0; id < network.nodes.size(); ++id) {
     Node& node = network.nodes[id];
     if (!network.live(id) || !node.layer.packs()) continue;
     const std::span<const Id> packed = std::span(node.inputs).subspan(node.layer.first_packed());
     const std::vector<Id> read(packed.begin(), packed.end());
-    NNKERN_TRY(about(node, pack_weights(network, node)));
+    NNKERN_TRY(about(node, pack_weights(network, node, prefer)));
     for (const Id input : read) {
       if (input != absent && --network.uses[input] == 0) network.nodes[input].storage.reset();
     }

@@ -7,6 +7,7 @@
 #include "nnkern/quant/rounding.hpp"
 #include "nnkern/spec/activation.hpp"
 #include "nnkern/spec/elementwise.hpp"
+#include "nnkern/spec/weighted.hpp"
 
 namespace nnkern::detail::graph {
 
@@ -37,6 +38,12 @@ inline bool is_activation(const Node& node, Activation function) {
 inline bool is_weighted_sum(const Node& node) {
   return node.is("conv2d") || node.is("depthwise_conv2d") || node.is("transpose_conv2d") ||
          node.is("fully_connected");
+}
+
+/// The axis of a layer's weights that counts its output channels.
+inline int weights_axis(const Node& sum) {
+  if (sum.is("fully_connected")) return output_axis(sum.layer.params<FullyConnectedParams>());
+  return sum.is("depthwise_conv2d") ? output_axis(sum.layer.layout, DepthwiseConv2dParams{}) : 0;
 }
 
 /// Whether `test(a, b)` holds for the node's two inputs, in one order or the other.

@@ -1,7 +1,8 @@
 // What the ways to compute a convolution have in common.
 //
 // Every convolution packs its weights for the direct algorithm, which suits any size. At most one other
-// algorithm is a candidate for it. That packs weights of its own, and takes the sizes at which it pays.
+// algorithm is a candidate for it. That packs weights of its own, and takes the sizes at which it pays. In a
+// plan, which has one size, it replaces the direct algorithm's panels, unless it reads them too.
 #pragma once
 
 #include <memory>
@@ -25,6 +26,10 @@ class Algorithm {
   /// Whether it can compute an output of this size at all, and whether it then beats the direct algorithm.
   virtual bool fits(const ConvJob& /*job*/) const { return true; }
   virtual bool pays(const ConvJob& /*job*/) const { return true; }
+
+  /// Whether its runs read the direct algorithm's panels, and not only the bias and the scales. Those may
+  /// move once it is packed.
+  virtual bool reads_panels(const PackedWeights& /*filter*/) const { return true; }
 
   /// Enough for any strides.
   virtual Index scratch_bytes(const ConvJob& job, int threads) const = 0;

@@ -1,7 +1,8 @@
 // Decides whether the 8-bit weights of a float convolution stay bytes, and turns them into floats if not.
 //
 // The direct algorithm reads bytes. The others need floats, and so does the search for stray NaN
-// (stray_nan.hpp). Winograd's method apart, those serve only layers that have few weights.
+// (stray_nan.hpp). Winograd's method apart, those serve only layers that have few weights. Where memory is
+// preferred, nothing is merged, and sliding windows widen their own weights.
 #pragma once
 
 #include "nnkern/kernels/base/image.hpp"
@@ -11,9 +12,9 @@ namespace nnkern::detail::inline NNKERN_ISA {
 
 /// Whether byte weights suit the direct algorithm: no two groups or pixels would be merged to fill a panel,
 /// and no weight is infinite as a float.
-inline bool can_keep_bytes(const WeightsSource& source, Index groups) {
+inline bool can_keep_bytes(const WeightsSource& source, Index groups, Prefer prefer) {
   const Shape& shape = source.weights.shape();
-  if (shape.elements() == 0 || shape[0] / groups <= nr / 2) return false;
+  if (shape.elements() == 0 || (prefer == Prefer::Speed && shape[0] / groups <= nr / 2)) return false;
   for (Index o = 0; o < shape[0]; ++o) {
     if (source.scale(o) > FLT_MAX / 256) return false;
   }

@@ -17,7 +17,7 @@ std::unique_ptr<Algorithm> choose_conv_algorithm(const ConvJob& job, const Weigh
     if (auto sliding = choose_sliding<S, true>(job, source, padding, request)) return sliding;
   }
   if (job.filter->tiles().depthwise || job.filter->sums_halves()) return nullptr;
-  if (allows(wanted, ConvAlgorithm::Winograd)) {
+  if (allows(wanted, ConvAlgorithm::Winograd) && !job.filter->kernel_set.compact()) {
     if constexpr (!in_steps(S)) {
       if (Winograd::can_run(job, 3)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<3>>);
       if (Winograd::can_run(job, 5)) return std::make_unique<Winograd>(winograd_scheme<FloatPoints<5>>);
@@ -50,18 +50,17 @@ PreparedResult prepare_conv2d(Layout layout, const WeightedSetup& setup, const C
   constexpr Storage s = storage_of(D);
   const ImageExtents weights = image_extents(layout, setup.weights.shape());
   const bool depthwise = params.groups > 1 && weights.n == params.groups && weights.c == 1;
-  return Convolution::prepare(
-      {.op = "conv2d",
-       .type = D,
-       .layout = layout,
-       .weight_axes = layout == NHWC ? Indices{0, 1, 2, 3} : Indices{0, 2, 3, 1},
-       .params = params,
-       .choose_kernels =
-           depthwise ? choose_kernel_set<s, TileKind::Depthwise> : choose_kernel_set<s, TileKind::Dot>,
-       .choose_algorithm = choose_conv_algorithm<s>,
-       .winograd_gain = has_narrow_tiles(s) || !in_steps(s) ? winograd_gain<s> : nullptr,
-       .request = request},
-      setup);
+  return Convolution::prepare({.op = "conv2d",
+                               .type = D,
+                               .layout = layout,
+                               .weight_axes = layout == NHWC ? Indices{0, 1, 2, 3} : Indices{0, 2, 3, 1},
+                               .params = params,
+                               .choose_kernels = depthwise ? choose_kernel_set<s, TileKind::Depthwise>
+                                                           : choose_kernel_set<s, TileKind::Dot>,
+                               .choose_algorithm = choose_conv_algorithm<s>,
+                               .winograd_gain = winograd_gain<s>,
+                               .request = request},
+                              setup);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

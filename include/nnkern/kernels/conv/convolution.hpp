@@ -56,7 +56,7 @@ class Convolution final : public Prepared {
     job.x = without_address(ConstImage(call.x[0], kind_.layout));
     job.y = without_address(Image(call.y, kind_.layout));
     const Algorithm& algorithm = algorithm_for(job);
-    if (forced() && &algorithm != other_.get())
+    if (&algorithm == other_.get() ? !algorithm.fits(job) : forced())
       return invalid(op, ": that algorithm cannot give an output of shape ", call.y.shape());
     algorithm.bind(job, call.threads, emit);
     return {};
@@ -67,22 +67,24 @@ class Convolution final : public Prepared {
     return algorithm_for(job).scratch_bytes(job, threads);
   }
 
-  bool packs_alike(const WeightedSetup& setup) const override {
-    return prefers_widening(kind_, source_of(kind_, setup), setup.input_shape) == prefers_widening_;
+  Reuse reuse_for(const WeightedSetup& setup) const override {
+    const WeightsSource source = source_of(kind_, setup);
+    if (prefers_widening(kind_, source, setup.input_shape) != prefers_widening_) return Reuse::Nothing;
+    if (!has_candidate_ ||
+        other_serves(expected_job(kind_, source.weights.shape(), direct_->filter, setup.input_shape)))
+      return Reuse::All;
+    return direct_->filter.has_panels ? Reuse::Part : Reuse::Nothing;
   }
 
-  PreparedResult extended_for(const WeightedSetup& setup) const override {
-    std::unique_ptr<Convolution> extended;
-    if (other_ == nullptr && has_candidate_) {
-      WeightsSource source = source_of(kind_, setup);
-      const Result<Memory> floats = widen_bytes_of(source, true);
-      NNKERN_TRY(floats);
-      extended = std::make_unique<Convolution>(kind_, setup, source.weights.shape(), direct_);
-      extended->prefers_widening_ = prefers_widening_;
-      NNKERN_TRY(extended->add_algorithm(source, setup.input_shape));
-      if (extended->other_ == nullptr) extended = nullptr;
-    }
-    return std::unique_ptr<const Prepared>(std::move(extended));
+  PreparedResult adapted_to(const WeightedSetup& setup) const override {
+    WeightsSource source = source_of(kind_, setup);
+    const Result<Memory> floats = widen_bytes_of(source, prefers_widening_);
+    NNKERN_TRY(floats);
+    auto adapted = std::make_unique<Convolution>(kind_, setup, source.weights.shape(), direct_);
+    adapted->prefers_widening_ = prefers_widening_;
+    NNKERN_TRY(adapted->add_algorithm(source, setup.input_shape));
+    if (adapted->other_ == nullptr && other_ == nullptr) adapted = nullptr;
+    return std::unique_ptr<const Prepared>(std::move(adapted));
   }
 
   void for_each_memory(FunctionRef<void(const Memory&)> visit) const override {
@@ -109,13 +111,16 @@ class Convolution final : public Prepared {
   }
 
   /// The tiles and the sizes of the packed weights. With `widens`, the tiles multiply floats or int16.
-  static PackedWeights packing_of(const ConvolutionKind& kind, const WeightsSource& source, bool widens) {
+  static PackedWeights packing_of(const ConvolutionKind& kind, const WeightsSource& source, bool widens,
+                                  bool compact = false) {
     const Conv2dParams& params = kind.params;
     KernelNeeds needs{.wide = source.wide(),
                       .halves = !widens && kind.request.algorithm != ConvAlgorithm::MergedPixels &&
                                 suits_halves(source, params.groups),
                       .byte_weights = widens ? ByteWeightsKind::Absent : source.byte_weights(),
-                      .request = kind.request};
+                      .half_weights = source.weights.type() == Float16,
+                      .compact = compact,
+                      .request = granted(kind.request, source)};
     if (widens) needs.request.multiply = ByteMultiply::Widened;
     const KernelSet kernel_set = kind.choose_kernels(needs);
     return {kernel_set, source.weights.type(), source.weights.shape(),
@@ -123,29 +128,38 @@ class Convolution final : public Prepared {
   }
 
   /// Winograd's method needs floats or int16. The narrower multiplies give way where it gains more than they
-  /// do, and so do the byte weights of floats.
+  /// do, and so do weights that might stay bytes.
   static bool prefers_widening(const ConvolutionKind& kind, const WeightsSource& source, const Shape& x) {
     const Shape& weights = source.weights.shape();
     const bool bytes = source.byte_weights() != ByteWeightsKind::Absent;
-    if (bytes && (!can_keep_bytes(source, kind.params.groups) ||
-                  !allows(kind.request.algorithm, ConvAlgorithm::Direct)))
-      return true;
+    if (bytes && !can_keep_bytes(source, kind.params.groups, kind.request.prefer)) return true;
+    if (kind.request.prefer == Prefer::Memory) return false;
+    if (bytes && !allows(kind.request.algorithm, ConvAlgorithm::Direct)) return true;
     if (kind.winograd_gain == nullptr || weights[1] == 1 || weights.elements() == 0 ||
         !allows(kind.request.algorithm, ConvAlgorithm::Winograd) ||
         kind.request.multiply != ByteMultiply::Fastest)
       return false;
     const PackedWeights narrow = packing_of(kind, source, false);
     const PackedWeights wide = packing_of(kind, source, true);
-    return (bytes || &wide.tiles() != &narrow.tiles()) &&
+    return (bytes || !is_float(kind.type) || &wide.tiles() != &narrow.tiles()) &&
            (kind.request.algorithm == ConvAlgorithm::Winograd ||
             kind.winograd_gain(expected_job(kind, weights, wide, x)) > speed_over_widened(narrow.kernel_set));
+  }
+
+  /// Whether the direct algorithm is faster if integer weights stay bytes. That nearly halves the time of one
+  /// pixel. On a Zen 3, widening them in each run adds 5% at 49 pixels and 2% at 196.
+  static bool prefers_compact(const ConvolutionKind& kind, const WeightsSource& source, const Shape& x) {
+    const ImageExtents y = expected_output(kind, source.weights.shape(), x);
+    return !is_float(kind.type) && allows(kind.request.algorithm, ConvAlgorithm::Direct) &&
+           size_product({y.n, y.h, y.w}) <= most_compact_pixels;
   }
 
   static Result<std::unique_ptr<Convolution>> pack(const ConvolutionKind& kind, const WeightedSetup& setup,
                                                    WeightsSource source, bool widens) {
     const Result<Memory> floats = widen_bytes_of(source, widens);
     NNKERN_TRY(floats);
-    const auto direct = std::make_shared<Direct>(packing_of(kind, source, widens));
+    const bool compact = !widens && prefers_compact(kind, source, setup.input_shape);
+    const auto direct = std::make_shared<Direct>(packing_of(kind, source, widens, compact));
     NNKERN_TRY(direct->pack({}, source));
     if (kind.params.padding != 0) direct->filter.look_for_non_finite();
     auto convolution = std::make_unique<Convolution>(kind, setup, source.weights.shape(), direct);
@@ -154,31 +168,45 @@ class Convolution final : public Prepared {
   }
 
   /// Without an expected shape, a middling image decides.
-  static ConvJob expected_job(const ConvolutionKind& kind, const Shape& weights, const PackedWeights& filter,
-                              const Shape& x) {
+  static ImageExtents expected_output(const ConvolutionKind& kind, const Shape& weights, const Shape& x) {
     const Conv2dParams& params = kind.params;
     const Result<Shape> y = convolved_shape(kind.op, kind.layout, x, extents_of(kind, weights), params.stride,
                                             params.dilation, params.padding);
-    const ImageExtents out =
-        y && y->elements() > 0 ? image_extents(kind.layout, *y) : ImageExtents{1, 1, 64, 64};
-    return windows(params, filter, params.padding).sized(out.n, out.h, out.w);
+    return y && y->elements() > 0 ? image_extents(kind.layout, *y) : ImageExtents{1, 1, 64, 64};
+  }
+
+  static ConvJob expected_job(const ConvolutionKind& kind, const Shape& weights, const PackedWeights& filter,
+                              const Shape& x) {
+    const ImageExtents y = expected_output(kind, weights, x);
+    return windows(kind.params, filter, kind.params.padding).sized(y.n, y.h, y.w);
   }
 
   bool forced() const { return !allows(kind_.request.algorithm, ConvAlgorithm::Direct); }
 
   /// Packs the other algorithm's weights, if there is one and an input of shape `x` would use it.
   Result<> add_algorithm(const WeightsSource& source, const Shape& x) {
-    if (source.weights.shape().elements() == 0 || direct_->filter.kernel_set.dequantizes()) return {};
+    const KernelSet& kernel_set = direct_->filter.kernel_set;
+    if (source.weights.shape().elements() == 0 || (kernel_set.dequantizes() && !kernel_set.saves_memory))
+      return {};
+    // Only sliding windows make do with the weights as they were stored.
+    KernelRequest request = kind_.request;
+    if (kernel_set.saves_memory)
+      request.algorithm =
+          allows(request.algorithm, ConvAlgorithm::Sliding) ? ConvAlgorithm::Sliding : ConvAlgorithm::Direct;
     const ConvJob job = expected_job(kind_, source.weights.shape(), direct_->filter, x);
-    other_ = kind_.choose_algorithm(job, source, kind_.params.padding, kind_.request);
+    other_ = kind_.choose_algorithm(job, source, kind_.params.padding, request);
     has_candidate_ = other_ != nullptr;
     if (forced() && !has_candidate_) return invalid(op, ": that algorithm cannot run this layer");
-    if (!forced() && &algorithm_for(job) != other_.get()) {
+    if (!forced() && !other_serves(job)) {
       other_ = nullptr;
       return {};
     }
     NNKERN_TRY(other_->pack(job, source));
     kernel = other_->name;
+    if (!kind_.request.one_shape || other_->reads_panels(direct_->filter)) return {};
+    auto rest = std::make_shared<Direct>(direct_->filter);
+    NNKERN_TRY(rest->filter.drop_panels(rest->memory));
+    direct_ = std::move(rest);
     return {};
   }
 
@@ -199,14 +227,18 @@ class Convolution final : public Prepared {
     return windows(kind_.params, direct_->filter, kind_.params.padding).sized(out.n, out.h, out.w);
   }
 
+  bool other_serves(const ConvJob& job) const {
+    return other_ != nullptr && other_->fits(job) && (forced() || other_->pays(job));
+  }
+
   const Algorithm& algorithm_for(const ConvJob& job) const {
-    if (other_ != nullptr && other_->fits(job) && (forced() || other_->pays(job))) return *other_;
+    if (!direct_->filter.has_panels || other_serves(job)) return *other_;
     return *direct_;
   }
 
   ConvolutionKind kind_;
   ImageExtents extents_;                  ///< output channels, input channels of all groups, and the window
-  std::shared_ptr<const Direct> direct_;  ///< shared with the operators that extend this one
+  std::shared_ptr<const Direct> direct_;  ///< shared with the operators that are adapted from this one
   std::unique_ptr<Algorithm> other_;
   bool prefers_widening_ = false;
   bool has_candidate_ = false;  ///< whether another algorithm can run these weights, packed or not

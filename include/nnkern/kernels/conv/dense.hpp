@@ -18,6 +18,7 @@ class Dense final : public Prepared {
                                 PackedWeights(choose({.wide = source.wide(),
                                                       .halves = source.halves,
                                                       .byte_weights = source.byte_weights(),
+                                                      .half_weights = source.weights.type() == Float16,
                                                       .request = request}),
                                               source.weights.type(), source.weights.shape(), 1, true));
     NNKERN_TRY(dense->direct_.pack({}, source));

@@ -107,6 +107,7 @@ class SlidingDepthwise : public Algorithm {
       edge = reserve(2);
       inputs = reserve(transposes ? job.vertical.span(rows.largest()) : 0);
       outputs = reserve(transposes ? rows.largest() : 0);
+      weights = cut.reserve(own.weights_bytes * round_up(channels.largest(), channel_nr));
     }
 
     std::size_t tile = 0;
@@ -120,6 +121,7 @@ class SlidingDepthwise : public Algorithm {
     ScratchPart<> edge;    ///< two rows, of which one is padding; between its uses, spare room
     ScratchPart<> inputs;  ///< transposed
     ScratchPart<> outputs;
+    ScratchPart<> weights;  ///< widened from compact ones
   };
 
   /// Phases have one of two heights, and one of two widths.
@@ -163,6 +165,7 @@ class SlidingDepthwise : public Algorithm {
     Index channel_unit = 0;  ///< channels are shared out in multiples of this
     Index ring_rows = 0;     ///< packed rows in a worker's scratch
     Index nr = 0;
+    Index weights_bytes = 0;  ///< for each channel of a strip, if compact weights are widened in scratch
   };
 
   /// The work of one task. Both images have contiguous channels.

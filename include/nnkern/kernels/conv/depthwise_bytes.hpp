@@ -272,6 +272,8 @@ class ByteDepthwise final : public SlidingDepthwise {
     return {};
   }
 
+  bool reads_panels(const PackedWeights& /*filter*/) const override { return false; }
+
  private:
   /// In steps.
   static std::int32_t weight_of(const PackedWeights& filter, const WeightsSource& source, Index channel,

@@ -184,6 +184,7 @@ struct SlidingKernels {
   bool swaps_channels = false;  ///< whether they serve groups of 2 or 4 channels too
   SlidingKernel tiles[2][2][tuning.sliding_widths.size()] = {};      ///< by taps (3, 5), stride and width
   void (*pair)(const Rows&, Index, const StorageParams&) = nullptr;  ///< where `kr` is 2
+  decltype(pair) pair_weights = nullptr;                             ///< the same for int16
   decltype(&swap_in_groups) swap = nullptr;
 };
 
@@ -210,7 +211,8 @@ inline constexpr SlidingKernels sliding_kernels = [] {
   SlidingKernels kernels = sliding_kernels_of<Multiply, Stage, Access>();
   kernels.reads_stored = halves || S == Storage::Float;
   kernels.swaps_channels = Groups;
-  if constexpr (Multiply::format.kr == 2) kernels.pair = pair_rows<S>;
+  if constexpr (Multiply::format.kr == 2)
+    kernels.pair = pair_rows<S>, kernels.pair_weights = pair_rows<Storage::Quant16>;
   if constexpr (Groups) kernels.swap = swap_in_groups;
   return kernels;
 }();

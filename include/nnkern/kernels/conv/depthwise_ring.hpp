@@ -1,6 +1,9 @@
 // Sliding depthwise windows of floats, halves and int16. Each input row is packed once, into a ring that
 // stays in the first-level cache, or is read where it is. Groups of 2 or 4 channels are the same with more
 // rows: in copy j of a row, channel c holds channel c ^ j.
+//
+// The weights are packed in the form that the tiles read. Where the direct algorithm's are compact, those
+// serve instead, and each strip widens its own into scratch.
 #pragma once
 
 #include "nnkern/kernels/conv/depthwise.hpp"
@@ -19,7 +22,7 @@ class RingDepthwise final : public SlidingDepthwise {
   /// For a window that suits.
   static bool can_run(const PackedWeights& filter, const Shape& weights, const SlidingKernels& kernels) {
     const bool narrow = kernels.swaps_channels && (weights[3] == 2 || weights[3] == 4) &&
-                        weights[0] == filter.groups * filter.inputs;
+                        weights[0] == filter.groups * filter.inputs && !filter.kernel_set.compact();
     return (filter.tiles().depthwise || narrow) && weights[0] >= kernels.format.nr &&
            (!filter.wide || filter.limbs == 2) && filter.padding == 0;
   }
@@ -29,6 +32,17 @@ class RingDepthwise final : public SlidingDepthwise {
     const PackedWeights& filter = *job.filter;
     const Index kr = kernels_.format.kr;
     packed_rows_ = ceil_div(filter.height + kr - 1, kr);
+    stage_ = sums_halves() ? half_stage(filter.stage.clamp) : filter.stage;
+    // Packing rows and finishing sums work on a block of channels at a time. Some tiles need neither.
+    footprint_ = {.window_bytes = packed_rows_ * group_ * entry_bytes_,
+                  .channel_unit = kernels_.reads_stored ? short_block : block,
+                  .ring_rows = packed_rows_ * group_,
+                  .nr = kernels_.format.nr};
+    if (reads_panels(filter)) {
+      footprint_.weights_bytes =
+          (filter.limbs * kr * packed_rows_ * entry_bytes_ + unpaired_rows() * 2) * filter.width;
+      return {};
+    }
     column_bytes_ = channels_ * entry_bytes_;
     limb_bytes_ = size_product({kr, packed_rows_, group_, filter.width, column_bytes_});
     Result<Memory> allocated = Memory::allocate(
@@ -44,7 +58,8 @@ class RingDepthwise final : public SlidingDepthwise {
       const Index set = tap / filter.width / filter.height;
       const Index shift = set % kr;
       const StorageParams& format = filter.limb_format[to_size(set / kr)];
-      Byte* to = weights_at(set, (row + shift) / kr, filter.width) + column * column_bytes_ +
+      Byte* to = memory.data() +
+                 (columns_before(set, (row + shift) / kr, filter.width) + column) * column_bytes_ +
                  (row + shift) % kr * size;
       for (Index i = 0, c = 0, copy = 0; i < group_ * channels_; ++i, ++c, to += entry_bytes_) {
         if (c == channels_) c = 0, ++copy, to += (filter.width - 1) * column_bytes_;
@@ -58,23 +73,55 @@ class RingDepthwise final : public SlidingDepthwise {
         }
       }
     }
-    bias_ = sums_halves() ? memory.data() + limb_bytes_ : filter.bias;
     for (Index c = 0; c < channels_ && sums_halves(); ++c)
-      store(bias_ + 2 * c, Half(source.bias_at<float>(c)));
-    stage_ = sums_halves() ? half_stage(filter.stage.clamp) : filter.stage;
-    // Packing rows and finishing sums work on a block of channels at a time. Some tiles need neither.
-    footprint_ = {.window_bytes = packed_rows_ * group_ * entry_bytes_,
-                  .channel_unit = kernels_.reads_stored ? short_block : block,
-                  .ring_rows = packed_rows_ * group_,
-                  .nr = kernels_.format.nr};
+      store(memory.data() + limb_bytes_ + 2 * c, Half(source.bias_at<float>(c)));
     return {};
   }
 
+  bool reads_panels(const PackedWeights& filter) const override {
+    return filter.kernel_set.compact() && !sums_halves();
+  }
+
  private:
+  /// The weights from a strip's first channel on, by set, packed row, column and channel.
+  struct StripWeights {
+    const Byte* data;
+    Index column_bytes;
+  };
+
   bool sums_halves() const { return kernels_.format.accumulator == Scalar::Half; }
 
-  Byte* weights_at(Index set, Index packed_row, Index columns) const {
-    return memory.data() + (set * packed_rows_ + packed_row) * group_ * columns * column_bytes_;
+  Index columns_before(Index set, Index packed_row, Index columns) const {
+    return (set * packed_rows_ + packed_row) * group_ * columns;
+  }
+
+  /// The rows of int16 from which `widen` makes pairs: those of the window, with zeros above and below.
+  Index unpaired_rows() const { return kernels_.format.kr == 2 ? 2 * packed_rows_ + 1 : 0; }
+
+  /// Makes the weights of a strip from the compact panels.
+  StripWeights widen(const PackedWeights& filter, const Strip& strip, Byte* to) const {
+    const Index kr = kernels_.format.kr;
+    const Index channels = round_up(strip.x.channels, channel_nr);
+    const Index column_bytes = channels * entry_bytes_;
+    const auto set_at = [&](Index set) { return to + columns_before(set, 0, filter.width) * column_bytes; };
+    const Index row_bytes = filter.width * column_bytes / kr;  // before any pairing
+    Byte* const unpaired = set_at(filter.limbs * kr);
+    std::memset(unpaired, 0, to_size(unpaired_rows() * row_bytes));
+    for (int limb = 0; limb < filter.limbs; ++limb) {
+      Byte* const taps = kr == 2 ? unpaired + row_bytes : set_at(limb);
+      for (Index c = 0; c < channels; c += channel_nr)
+        filter.widen_rows(taps + c * entry_bytes_ / kr, column_bytes / kr, limb, 0, strip.channel + c);
+      for (Index shift = 0; shift < 2 && kr == 2; ++shift) {
+        kernels_.pair_weights({.to = set_at(limb * kr + shift),
+                               .to_stride = 2 * row_bytes,
+                               .from = taps - shift * row_bytes,
+                               .from_stride = 2 * row_bytes,
+                               .count = packed_rows_,
+                               .length = filter.width * channels},
+                              row_bytes, {});
+      }
+    }
+    return {to, column_bytes};
   }
 
   /// Packs row `row` of the region's input. Where `kr` is 2 that takes the row below too, or else padding.
@@ -111,13 +158,17 @@ class RingDepthwise final : public SlidingDepthwise {
         group_ > 1 || (!kernels_.reads_stored && (kernels_.format.kr == 2 || filter.converts_input));
     const Index padded = filter.wide ? round_up(x.channels, lanes) : x.channels;
     const Index shift = kernels_.format.kr - 1;  // divides by it
+    const StripWeights weights =
+        reads_panels(filter) ? widen(filter, strip, plan.weights.in(scratch))
+                             : StripWeights{memory.data() + strip.channel * entry_bytes_, column_bytes_};
     std::array<const Byte*, most_rows * 4> window_rows;
     SlidingRow row{.rows = window_rows.data(),
                    .pixel_stride = packs ? x.channels * entry_bytes_ : x.pixel_stride,
                    .width = x.width,
                    .origin = strip.left,
-                   .weights_stride = column_bytes_,
-                   .bias = bias_ + kernels_.format.sum_bytes() * strip.channel,
+                   .weights_stride = weights.column_bytes,
+                   .bias = (sums_halves() ? memory.data() + limb_bytes_ : filter.bias) +
+                           kernels_.format.sum_bytes() * strip.channel,
                    .output = plan.sums.in(scratch),
                    .output_stride = in_place ? y.pixel_stride : padded * 4,
                    .outputs = y.width,
@@ -145,13 +196,14 @@ class RingDepthwise final : public SlidingDepthwise {
         for (Index copy = 0; copy < group_; ++copy)
           window_rows[to_size(row.row_count++)] = own + copy * plan.row_bytes;
       }
-      row.weights = weights_at(top & shift, first - (top >> shift), h.kernel) + strip.channel * entry_bytes_;
+      row.weights =
+          weights.data + columns_before(top & shift, first - (top >> shift), h.kernel) * weights.column_bytes;
       if (in_place) row.output = y.at(0, r, 0, 0);
       kernel(row);
       if (in_place) continue;
       if (filter.wide) {
         SlidingRow upper = row;
-        upper.weights += limb_bytes_;
+        upper.weights += columns_before(kernels_.format.kr, 0, h.kernel) * weights.column_bytes;
         upper.output = plan.edge.in(scratch);
         kernel(upper);
         filter.kernel_set.join(row.output, upper.output, y.width, padded, filter.wide_bias + strip.channel,
@@ -173,7 +225,6 @@ class RingDepthwise final : public SlidingDepthwise {
   Index packed_rows_ = 0;   ///< the most that a window touches
   Index column_bytes_ = 0;  ///< of the weights
   Index limb_bytes_ = 0;
-  Byte* bias_ = nullptr;
   OutputStage stage_;
 };
 

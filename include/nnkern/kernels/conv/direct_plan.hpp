@@ -20,8 +20,6 @@ inline constexpr Index most_pixels = 4096;
 inline Index near_bytes() { return this_cpu().l1_bytes / 2; }
 /// The sums that wait in that cache for a pass of their own.
 inline constexpr Index near_sums = 6144;
-/// Compact weights are widened for more pixels than this, and read as they are for fewer.
-inline constexpr Index most_compact_pixels = 2;
 
 struct DirectPlan {
   /// Of the images, it reads only y's extents.
@@ -77,8 +75,9 @@ struct DirectPlan {
     channels = std::min(channels, filter.outputs);
 
     const Index channel_bytes = std::max<Index>(filter.depth * filter.tiles().format.weight_bytes(), 1);
-    const Index fit =
-        depthwise || rows * columns <= most_compact_pixels ? most_channels : near_bytes() / channel_bytes;
+    const Index fit = depthwise || (rows * columns <= most_compact_pixels && !filter.tight)
+                          ? most_channels
+                          : near_bytes() / channel_bytes;
     const Index passes = ceil_div(channels, std::clamp(fit / unit * unit, unit, most_channels));
     nc = round_up(ceil_div(channels, passes), unit);
     reserve_scratch(filter);
@@ -102,6 +101,11 @@ struct DirectPlan {
     return (filter.tiles().depthwise ? round_up(task_channels, read) : filter.inputs) * format.input_bytes();
   }
 
+  /// AArch64 reads only the first weight of the panel that gives the row sums.
+  static Index zero_point_bytes(const PackedWeights& filter) {
+    return NNKERN_NEON == 64 ? 1 : filter.panel_bytes;
+  }
+
   Index rows;  ///< of the output, in one task
   Index columns;
   Index channels;
@@ -119,9 +123,10 @@ struct DirectPlan {
   ScratchPart<> raw;      ///< the input on its way to being staged
   ScratchPart<> weights;  ///< widened from compact ones
   ScratchPart<> row_sums;
-  ScratchPart<> sums;     ///< what the tiles store, if not into y
-  ScratchPart<> totals;   ///< of sums that come in parts, in 64 bits
-  ScratchPart<> outputs;  ///< finished sums on their way to channels that are not contiguous
+  ScratchPart<> zero_points;  ///< a panel of the weights' zero point, from which the tiles find the row sums
+  ScratchPart<> sums;         ///< what the tiles store, if not into y
+  ScratchPart<> totals;       ///< of sums that come in parts, in 64 bits
+  ScratchPart<> outputs;      ///< finished sums on their way to channels that are not contiguous
 
  private:
   Index staged_bytes(const PackedWeights& filter) const {
@@ -136,9 +141,14 @@ struct DirectPlan {
     tap_offsets = cut.reserve<Index>(filter.taps + 1);
     staged = cut.reserve(size_sum(input_bytes, vector_bytes));  // a run is rounded up to `kr`
     raw = cut.reserve(input_bytes);
-    if (filter.kernel_set.compact() && pixels > most_compact_pixels)
-      weights = cut.reserve(size_product({filter.limbs, nc / nr, filter.widened_panel_bytes()}));
-    if (filter.format().takes_bytes()) row_sums = cut.reserve(pixels * vector_bytes);
+    if (filter.widens_for(pixels)) {
+      const Index panels = std::min(nc / filter.format().nr, filter.panels);
+      weights = cut.reserve(size_product({filter.limbs, panels, filter.widened_panel_bytes()}));
+    }
+    if (filter.format().takes_bytes()) {
+      row_sums = cut.reserve(pixels * vector_bytes);
+      zero_points = cut.reserve(zero_point_bytes(filter));
+    }
     sums = cut.reserve(count * 4);
     outputs = cut.reserve(count * 4);
     if (filter.format().sums_integers() || filter.in_doubles) totals = cut.reserve(count * 8);

@@ -125,14 +125,18 @@ class DirectWorker {
     taps[filter_.taps] = 0;  // the partner of an odd last tap, whose weights are zero
   }
 
-  void find_row_sums(Index pixels) const {
+  void find_row_sums(Index pixels) {
+    Byte* const zero_points = plan_.zero_points.in(scratch_);
+    if (!std::exchange(has_zero_points_, true))
+      std::memset(zero_points, filter_.limb_format[0].zero ^ 128,
+                  to_size(DirectPlan::zero_point_bytes(filter_)));
     filter_.tiles().row_sums({.input = input_,
                               .pixels = plan_.pixel_offsets.in(scratch_),
                               .rows = pixels,
                               .taps = plan_.tap_offsets.in(scratch_),
                               .tap_count = filter_.taps,
                               .run = filter_.run,
-                              .weights = filter_.zero_point_panel,
+                              .weights = zero_points,
                               .panels = 1,
                               .bias = no_bias.data(),
                               .output = plan_.row_sums.in(scratch_),
@@ -161,11 +165,11 @@ class DirectWorker {
     if (job.has_checksum) checksum_ = {};
     // Where the two kinds of tiles round differently, a last small task must do as the others do.
     const Index pixels = filter_.kernel_set.dequantizes() ? plan_.rows * plan_.columns : pass.pixels();
-    if (!filter_.kernel_set.compact() || pixels <= most_compact_pixels) return pass;
+    if (!filter_.widens_for(pixels)) return pass;
 
     pass.tiles = &filter_.tiles();
     job.panel_bytes = filter_.widened_panel_bytes();
-    const Index panels = ceil_div(pass.region.channels, nr);
+    const Index panels = ceil_div(pass.region.channels, filter_.format().nr);
     const auto widen = [&](int limb) {
       Byte* const to = plan_.weights.in(scratch_) + limb * panels * job.panel_bytes;
       filter_.widen(to, limb, group, first, panels);
@@ -315,6 +319,7 @@ class DirectWorker {
   bool depthwise_;
   Pipeline pipeline_;
   Byte* scratch_;
+  bool has_zero_points_ = false;  ///< whether `DirectPlan::zero_points` is filled
   const Byte* input_ = nullptr;
   std::array<Index, 4> pixel_grid_{};  ///< the arguments with which the pixels were last tabulated
   Index located_ = -1;                 ///< numbers the image, the pixels and the group that `input_` is for

@@ -82,6 +82,8 @@ class MergedPixels final : public Algorithm {
     return filter_.pack(merged, memory);
   }
 
+  bool reads_panels(const PackedWeights& /*filter*/) const override { return false; }
+
   bool fits(const ConvJob& job) const override { return job.y.width >= 2 * merged_pixels_; }
 
   Index scratch_bytes(const ConvJob& job, int threads) const override {

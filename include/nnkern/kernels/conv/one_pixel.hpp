@@ -15,7 +15,8 @@ class BoundPixel {
     const PackedWeights& filter = *job.filter;
     const ConstImage& x = job.x;
     const Image& y = job.y;
-    if (y.batch * y.height * y.width != 1 || filter.groups != 1 || filter.tiles().depthwise) return false;
+    if (y.batch * y.height * y.width != 1 || filter.groups != 1 || filter.tiles().depthwise || filter.tight)
+      return false;
     const auto unpadded = [](const Window& w, Index size) { return w.before == 0 && w.span(1) <= size; };
     const bool one_run = filter.taps == 1 && x.channel_stride == x.size &&
                          (filter.width == 1 || x.pixel_stride == filter.inputs * x.size);

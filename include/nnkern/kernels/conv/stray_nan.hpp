@@ -16,21 +16,35 @@ using Checksum = std::array<float, lanes>;
 
 inline bool all_finite(const Checksum& checksum) { return !any_not_finite(load<F32>(checksum.data())); }
 
+/// For weights of a float type.
+inline bool are_finite(const AnyConstView& weights) {
+  const ConstImage w(weights, NHWC);
+  for (Index i = 0; w.channels > 0 && i < w.batch * w.height * w.width; ++i) {
+    const Byte* const run = w.at(i / w.width / w.height, i / w.width % w.height, i % w.width, 0);
+    for (Index c = 0; c < w.channels; ++c) {
+      const Byte* const at = run + c * w.channel_stride;
+      if (w.size == 2 ? (load<std::uint16_t>(at) & 0x7C00) == 0x7C00 : !std::isfinite(load<float>(at)))
+        return false;
+    }
+  }
+  return true;
+}
+
 /// Whether a convolution may take the tiles that sum in half precision, which look for no stray NaN. Its
 /// weights must be finite, and its groups wide enough that none is merged. Narrower ones are faster in floats
 /// anyway.
 inline bool suits_halves(const WeightsSource& source, Index groups) {
   const AnyConstView& weights = source.weights;
-  if (!source.halves || weights.shape().elements() == 0 || weights.shape()[0] / groups * 2 <= nr / 2)
-    return false;
-  const ConstImage w(weights, NHWC);
-  for (Index i = 0; i < w.batch * w.height * w.width; ++i) {
-    const Byte* const run = w.at(i / w.width / w.height, i / w.width % w.height, i % w.width, 0);
-    for (Index c = 0; c < w.channels; ++c) {
-      if ((load<std::uint16_t>(run + c * w.channel_stride) & 0x7C00) == 0x7C00) return false;
-    }
-  }
-  return true;
+  return source.halves && weights.shape().elements() > 0 && weights.shape()[0] / groups * 2 > nr / 2 &&
+         are_finite(weights);
+}
+
+/// What a convolution can grant of a request. `own_sum` reads neither compact weights nor tight ones, so only
+/// finite weights may save memory.
+inline KernelRequest granted(KernelRequest request, const WeightsSource& source) {
+  if (request.prefer == Prefer::Memory && is_float(source.weights.type()) && !are_finite(source.weights))
+    request.prefer = Prefer::Speed;
+  return request;
 }
 
 /// One output of a job of floats, from the products that belong to it. `channel` counts through all groups.

@@ -54,14 +54,16 @@ class TransposedConvolution final : public Prepared {
     WeightsSource whole =
         WeightsSource::of(type, setup, layout == NHWC ? Indices{0, 1, 2, 3} : Indices{0, 2, 3, 1}, params);
     Result<Memory> floats = Memory();
-    if (whole.byte_weights() != ByteWeightsKind::Absent && !can_keep_bytes(whole, params.groups))
+    if (whole.byte_weights() != ByteWeightsKind::Absent &&
+        !can_keep_bytes(whole, params.groups, request.prefer))
       floats = dequantize_weights(whole);
     NNKERN_TRY(floats);
     const Shape& shape = whole.weights.shape();
     const KernelSet kernel_set = choose({.wide = whole.wide(),
                                          .halves = suits_halves(whole, params.groups),
                                          .byte_weights = whole.byte_weights(),
-                                         .request = request});
+                                         .half_weights = whole.weights.type() == Float16,
+                                         .request = granted(request, whole)});
     const Window v{.kernel = shape[1],
                    .stride = params.stride.height,
                    .dilation = params.dilation.height,
@@ -146,7 +148,10 @@ class TransposedConvolution final : public Prepared {
   Result<> pack_phases(const WeightsSource& whole) {
     Index bytes = 0;
     Index workspace_bytes = 0;
-    for (const Phase& phase : phases_) {
+    for (Phase& phase : phases_) {
+      WeightsSource as_deep = whole;
+      as_deep.weights = whole.weights.slice(1, 0, phase.filter.height).slice(2, 0, phase.filter.width);
+      phase.filter.trim_for(as_deep);
       bytes = size_sum(bytes, phase.filter.bytes());
       workspace_bytes = std::max(workspace_bytes, phase.filter.workspace_bytes());
     }

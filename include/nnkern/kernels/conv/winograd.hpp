@@ -95,6 +95,9 @@ class Winograd final : public Algorithm {
 
   bool pays(const ConvJob& job) const override { return gain(scheme_, job) > 1; }
 
+  /// Floats do, for the squares that are computed again.
+  bool reads_panels(const PackedWeights& filter) const override { return !filter.format().sums_integers(); }
+
   Index scratch_bytes(const ConvJob& job, int threads) const override {
     return plan(job, threads).scratch_bytes();
   }

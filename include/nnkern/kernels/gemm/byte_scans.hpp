@@ -33,7 +33,7 @@ inline float magnitude_of(const Byte* bytes, Index count, const StorageParams& f
   }));
 }
 
-/// Whether some signed byte of -128 has another one `distance` further on. Both sizes are whole vectors.
+/// Whether some signed byte of -128 has another one `distance` further on. It reads whole vectors.
 inline bool has_lowest_twice(const Byte* bytes, Index count, Index distance) {
   U8 least = ~U8{};
   for (Index at = 0; at + distance < count; at += vector_bytes)

@@ -33,26 +33,24 @@ NNKERN_KERNEL inline void flip_bytes(const Rows& rows, const StorageParams& form
                                              NNKERN_LAMBDA { store(to, load<U8>(from) ^ flip); });
 }
 
-/// Converts panels of signed bytes, each of `depth` rows, to floats. `scales` has one for each channel.
-NNKERN_KERNEL inline void dequantize_panels(Byte* to, const Byte* from, Index panels, Index depth,
-                                            const float* scales, std::int32_t zero_point) {
+/// Converts the rows of a panel of signed bytes to floats. `scales` has one for each of its channels.
+template <int Vectors>
+NNKERN_KERNEL void dequantize_panel(const Rows& given, const float* scales, std::int32_t zero_point) {
+  Rows rows = given;
   const I32 zero = splat<I32>(zero_point);
-  for (Index panel = 0; panel < panels; ++panel, scales += nr) {
-    F32 scale[tile_vectors];
-    unroll<tile_vectors>([&](int v) NNKERN_LAMBDA { scale[v] = load<F32>(scales + v * lanes); });
-    for (Index row = 0; row < depth; ++row, to += 4 * nr, from += nr) {
-      F32 values[tile_vectors];
-      unroll<tile_vectors>([&](int v)
-                               NNKERN_LAMBDA { values[v] = ScaledWeights<true>::load(from, v, zero); });
-      unroll<tile_vectors>([&](int v) NNKERN_LAMBDA { store(to + v * vector_bytes, values[v] * scale[v]); });
-    }
+  F32 scale[Vectors];
+  unroll<Vectors>([&](int v) NNKERN_LAMBDA { scale[v] = load<F32>(scales + v * lanes); });
+  for (Index row = 0; row < rows.count; ++row, rows.to += rows.to_stride, rows.from += rows.from_stride) {
+    F32 values[Vectors];
+    unroll<Vectors>([&](int v) NNKERN_LAMBDA { values[v] = ScaledWeights<true>::load(rows.from, v, zero); });
+    unroll<Vectors>([&](int v) NNKERN_LAMBDA { store(rows.to + v * vector_bytes, values[v] * scale[v]); });
   }
 }
 
 struct KernelSet {
   /// Weights are *compact* if they are packed as narrow as they came, though `tiles` want them wider. That
-  /// serves operators that are bound by reading them. A few pixels then go through `packed_tiles`, and for
-  /// more, a few panels at a time are widened.
+  /// saves memory, and serves operators that are bound by reading them. A few pixels then go through
+  /// `packed_tiles`, and for more, a few panels at a time are widened.
   bool compact() const { return format.weights != tiles->format.weights; }
 
   /// Whether floats meet compact bytes. `packed_tiles` then round otherwise than `tiles` do.
@@ -64,18 +62,20 @@ struct KernelSet {
 
   TileFormat format = {};               ///< that of `tiles`, but with the weights as they are packed
   const Tiles* tiles = nullptr;         ///< for any number of pixels
-  const Tiles* packed_tiles = nullptr;  ///< those that read the weights as they are packed
+  const Tiles* packed_tiles = nullptr;  ///< those that read the weights as they are packed, if any do
   Pipeline pipeline = Pipeline::Own;
+  bool saves_memory = false;  ///< whether the packing is for `Prefer::Memory`
 
   // A kernel that the type never needs is left out, so that it is not compiled.
   RowKernel convert_input = nullptr;  ///< from the stored type to `format.input`
   RowKernel widen_weights = nullptr;  ///< from the stored type to that of `tiles`
   RowKernel encode = nullptr;         ///< from floats to the stored type
   void (*requantize)(const Rows&, Multipliers, Index, const StorageParams&) = nullptr;  ///< from int32
-  decltype(&dequantize_panels) dequantize = nullptr;
+  void (*dequantize)(const Rows&, const float*, std::int32_t) = nullptr;
   decltype(&join_limbs) join = nullptr;  ///< for 16-bit weights
 };
 
+/// The weights of `CompactDot` are always compact, and those of the others on request.
 enum class TileKind : std::uint8_t { Dot, CompactDot, Depthwise };
 
 /// The set of these tiles, so far without its other kernels.
@@ -85,21 +85,23 @@ inline KernelSet set_of(const Tiles& tiles, const Tiles& packed_tiles) {
   return kernel_set;
 }
 
-/// The tiles that multiply floats, or that multiply any quantised type as int16.
+/// The tiles that multiply floats, or that multiply any quantised type as int16. Compact weights are halves
+/// or bytes.
 template <Storage S, TileKind Kind>
-KernelSet widening_tiles() {
+KernelSet widening_tiles(bool compact) {
+  using Compact = std::conditional_t<in_steps(S), ByteWeights, HalfWeights>;
   if constexpr (Kind == TileKind::Depthwise) {
     using Taps = std::conditional_t<in_steps(S), ShortTaps, FloatTaps>;
     const Tiles& tiles = channel_tiles<Taps, std::conditional_t<in_steps(S), StoreBytesOrSums, StoreFloats>>;
-    return set_of(tiles, tiles);
+    KernelSet kernel_set = set_of(tiles, tiles);
+    if (compact) kernel_set.format.weights = Compact::scalar, kernel_set.packed_tiles = nullptr;
+    return kernel_set;
   } else {
     using Dot = std::conditional_t<in_steps(S), ShortDot, FloatDot>;
     using IntegerStage = std::conditional_t<always_multiplies_bytes, StoreSums, StoreBytesOrSums>;
     using Stage = std::conditional_t<in_steps(S), IntegerStage, StoreFloatsOrSums>;
-    using Compact = std::conditional_t<in_steps(S), ByteWeights, HalfWeights>;
-    using Packed =
-        std::conditional_t<Kind == TileKind::CompactDot && S != Storage::Float, Compact, PlainWeights<Dot>>;
-    return set_of(dot_tiles<Dot, PlainWeights<Dot>, Stage>, dot_tiles<Dot, Packed, Stage>);
+    const Tiles& tiles = dot_tiles<Dot, PlainWeights<Dot>, Stage>;
+    return set_of(tiles, compact ? dot_tiles<Dot, Compact, Stage> : tiles);
   }
 }
 
@@ -108,22 +110,32 @@ struct KernelNeeds {
   bool wide = false;    ///< sums may leave int32, which byte tiles cannot follow
   bool halves = false;  ///< Float16 may be summed in half precision
   ByteWeightsKind byte_weights = ByteWeightsKind::Absent;
+  bool half_weights = false;  ///< whether they are Float16, which matters for Float32 data
+  bool compact = false;       ///< whether dot tiles are faster with compact weights
   KernelRequest request = {};
 };
 
 template <Storage S, TileKind Kind>
 KernelSet choose_kernel_set(const KernelNeeds& needs) {
-  KernelSet kernel_set = widening_tiles<S, Kind>();
-  if constexpr (!in_steps(S) && Kind != TileKind::Depthwise) {
+  const bool saves_memory = needs.request.prefer == Prefer::Memory;
+  const bool compact =
+      saves_memory || Kind == TileKind::CompactDot || (Kind == TileKind::Dot && needs.compact);
+  KernelSet kernel_set = widening_tiles<S, Kind>(compact && (S != Storage::Float || needs.half_weights));
+  if constexpr (!in_steps(S)) {
     if (needs.byte_weights != ByteWeightsKind::Absent) {
-      kernel_set =
-          set_of(*kernel_set.tiles, needs.byte_weights == ByteWeightsKind::Symmetric
-                                        ? dot_tiles<FloatDot, ScaledWeights<false>, StoreFloatsOrSums>
-                                        : dot_tiles<FloatDot, ScaledWeights<true>, StoreFloatsOrSums>);
-      kernel_set.dequantize = dequantize_panels;
+      kernel_set.format.weights = Scalar::SignedByte;
+      kernel_set.dequantize =
+          dequantize_panel < Kind == TileKind::Depthwise ? channel_vectors : tile_vectors > ;
+      kernel_set.packed_tiles = nullptr;
+      if constexpr (Kind != TileKind::Depthwise) {
+        kernel_set.packed_tiles = needs.byte_weights == ByteWeightsKind::Symmetric
+                                      ? &dot_tiles<FloatDot, ScaledWeights<false>, StoreFloatsOrSums>
+                                      : &dot_tiles<FloatDot, ScaledWeights<true>, StoreFloatsOrSums>;
+      }
     }
   }
-  if constexpr (S == Storage::Half) kernel_set.convert_input = kernel_set.widen_weights = decode_rows<S>;
+  if constexpr (S == Storage::Half) kernel_set.convert_input = decode_rows<S>;
+  if constexpr (!in_steps(S)) kernel_set.widen_weights = decode_rows<Storage::Half>;
   if constexpr (S == Storage::Quant8) kernel_set.convert_input = widen_bytes;
   if constexpr (in_steps(S)) kernel_set.widen_weights = widen_bytes;
   if constexpr (S != Storage::Float) kernel_set.encode = encode_rows<S>;
@@ -147,12 +159,8 @@ KernelSet choose_kernel_set(const KernelNeeds& needs) {
   }
 #endif
   kernel_set.pipeline = needs.request.pipeline;
+  kernel_set.saves_memory = saves_memory;
   return kernel_set;
-}
-
-/// Whether a type has both tiles that widen it and tiles that do not.
-constexpr bool has_narrow_tiles(Storage storage) {
-  return NNKERN_NEON == 64 && (storage == Storage::Half || storage == Storage::Quant8);
 }
 
 /// About how many times as fast these tiles are as those that multiply the same type as floats or int16.

@@ -11,7 +11,9 @@
 //   row 2    | a4  0  b4  0  c4  0  d4  0 |   | e4  0  f4  0   0  0   0  0 |   zeros end a tap's run
 //   row 3    | a5 a6  b5 b6  ...          |   | ...                        |   the next tap's run
 //
-// The panels lie one after the other, by limb, group and channel. The bias and the scales follow them.
+// The panels lie one after the other, by limb, group and channel. The bias and the scales come before them.
+// To save memory, the rows of a last panel may be *tight*: they end with its last channel, `e0 e1 f0 f1`
+// above. Tiles then read a copy, in which the start of the next row fills the lanes that are never stored.
 //
 // Values that are widened lose their zero point on the way. Where the input keeps its own, the bias makes
 // up for it; where the weights keep theirs, a row sum for each pixel does. Those sums may wrap, since the
@@ -26,6 +28,9 @@
 #include "nnkern/kernels/gemm/weights_source.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
+
+/// Compact weights are widened for more pixels than this, and read as they are for fewer.
+inline constexpr Index most_compact_pixels = 2;
 
 /// It points into memory that it does not own. The constructor works out the sizes, `place_at` sets the
 /// addresses, and `fill` fills them. `pack` does the last two.
@@ -44,7 +49,8 @@ class PackedWeights {
     const bool depthwise = tiles().depthwise;
     // Narrow groups would leave lanes idle, so neighbours merge into one with zeros off the diagonal.
     const Index own = shape[0] / given_groups;
-    for (Index count = 2; own > 0 && count <= given_groups && count * own <= format().nr / 2; ++count) {
+    const bool merges = own > 0 && !kernels.saves_memory;
+    for (Index count = 2; merges && count <= given_groups && count * own <= format().nr / 2; ++count) {
       if (given_groups % count == 0) merged_ = count;
     }
     groups = given_groups / merged_;
@@ -57,6 +63,8 @@ class PackedWeights {
     depth = depthwise ? round_up(taps, format().kr) : size_product({taps, run});
     panels = ceil_div(outputs, format().nr);
     panel_bytes = size_product({depth, format().nr, format().weight_bytes()});
+    tight = kernels.saves_memory && panels * format().nr - outputs > outputs / 16;
+    group_bytes_ = size_product({depth, tight ? outputs : panels * format().nr, format().weight_bytes()});
     // A pass of its own turns sums into outputs a block at a time. The tiles need no more than a panel.
     const bool in_tiles = weights_type == Float32 || format().takes_bytes() || sums_halves();
     channel_unit = std::max(in_tiles ? std::min<Index>(block, 32) : block, nr);
@@ -84,6 +92,22 @@ class PackedWeights {
     return type == Float32 || keeps_sums_ || stage.type == Scalar::UnsignedByte || sums_halves();
   }
 
+  /// Whether the tiles for so many pixels read a copy of the panels, which `widen` makes.
+  bool widens_for(Index pixels) const {
+    return tight ||
+           (kernel_set.compact() && (pixels > most_compact_pixels || kernel_set.packed_tiles == nullptr));
+  }
+
+  /// Leaves out the room that only other values than these would need. Nothing is placed yet.
+  void trim_for(const WeightsSource& source) {
+    has_wide_bias_ = source.wide();
+    if (!kernel_set.saves_memory) return;
+    spare_channels_ = panels * format().nr - outputs;
+    const bool by_blocks =
+        format().sums_integers() && !has_wide_bias_ && !requantizes_in_tiles(source, false);
+    spare_multipliers_ = by_blocks ? block : spare_channels_;
+  }
+
   /// The size of the packed form.
   Index bytes() const { return PackedWeights(*this).place_at(nullptr); }
 
@@ -95,20 +119,22 @@ class PackedWeights {
   /// Points the members into `memory`, which is yet to be filled. Returns how much of it they take.
   Index place_at(Byte* memory) {
     ScratchLayout parts(memory);
-    weights_ = parts.take(size_product({limbs, groups, panels, panel_bytes}));
-    const Index padded = size_sum(groups * outputs, spare_channels);
+    const Index padded = size_sum(groups * outputs, spare_channels_);
     bias = parts.take(size_product({padded, 4}));
     if (kernel_set.dequantizes()) multipliers = parts.take<float>(padded);
-    if (!format().sums_integers()) return parts.size();
-    wide_bias = parts.take<std::int64_t>(padded);
-    multipliers = parts.take<float>(size_product({padded, tuning.shifts_sums ? 2 : 1}));  // and their offsets
-    if (format().adds_rows_in_pairs) pairs_fit_ = parts.take<bool>(groups * panels);
-    if (format().takes_bytes()) zero_point_panel = parts.take(panel_bytes);
+    if (format().sums_integers()) {
+      if (has_wide_bias_) wide_bias = parts.take<std::int64_t>(padded);
+      multipliers = parts.take<float>(
+          size_product({size_sum(groups * outputs, spare_multipliers_), has_offsets() ? 2 : 1}));
+      if (format().adds_rows_in_pairs) pairs_fit_ = parts.take<bool>(groups * panels);
+    }
+    weights_ = has_panels ? parts.take(all_panel_bytes()) : nullptr;
     return parts.size();
   }
 
   /// Allocates `memory`, and packs into it.
   Result<> pack(const WeightsSource& source, Memory& memory) {
+    trim_for(source);
     Result<Memory> allocated = Memory::allocate(bytes(), "weights");
     NNKERN_TRY(allocated);
     memory = std::move(*allocated);
@@ -119,12 +145,26 @@ class PackedWeights {
     return {};
   }
 
+  /// Moves the bias and the scales to new memory, and lets go of the panels. That is for an algorithm that
+  /// has packed weights of its own.
+  Result<> drop_panels(Memory& memory) {
+    const Byte* const start = bias;
+    has_panels = false;
+    Result<Memory> allocated = Memory::allocate(bytes(), "weights");
+    NNKERN_TRY(allocated);
+    std::memcpy(allocated->data(), start, to_size(allocated->size()));
+    memory = std::move(*allocated);
+    place_at(memory.data());
+    return {};
+  }
+
   /// Fills all of it, for weights that serve many runs. Unlike the two steps below, it also shifts the sums.
   void fill(const WeightsSource& source, Byte* workspace) {
     begin(source);
+    if (tight) std::memset(weights_, 0, to_size(all_panel_bytes()));
     // Tiles that Winograd's method may take over are left out, since that needs the plain bias.
-    may_shift_sums_ = tuning.shifts_sums && stage.type == Scalar::UnsignedByte &&
-                      (format().takes_bytes() || tiles().depthwise);
+    may_shift_sums_ =
+        has_offsets() && stage.type == Scalar::UnsignedByte && (format().takes_bytes() || tiles().depthwise);
     for (Index index = 0; index < groups * panels; ++index) pack_panel(source, index, workspace);
     if (tuning.shifts_sums && may_shift_sums_ && depth > 0) shift_sums(source);
   }
@@ -137,11 +177,11 @@ class PackedWeights {
     converts_input = scalar_of(type) != format().input;
     keeps_sums_ = source.keeps_sums;
     const Index channels = groups * outputs;
-    std::memset(bias, 0, to_size(channels + spare_channels) * 4);
+    std::memset(bias, 0, to_size(channels + spare_channels_) * 4);
     if (format().sums_integers()) return begin_integers(source);
     if (kernel_set.dequantizes()) {
       find_limb_formats(source.weights);
-      for (Index o = 0; o < channels + spare_channels; ++o)
+      for (Index o = 0; o < channels + spare_channels_; ++o)
         multipliers[o] = o < channels ? source.scale(o) : 0;
     }
     const Clamp clamp{output.lower, output.upper};
@@ -159,40 +199,39 @@ class PackedWeights {
     const Index panel_channels = format().nr;
     const Index first = index / panels * outputs + index % panels * panel_channels;
     const Index count = std::min(panel_channels, outputs - index % panels * panel_channels);
+    const Index row_channels = tight ? count : panel_channels;
     const Index channel_bytes = depth * limb_bytes_;
-    const Index entry_bytes = (tiles().depthwise ? 1 : format().kr) * limb_bytes_;  // of one channel in a row
+    const Index entry_bytes = row_weights(1) * limb_bytes_;  // of one channel in a row
     const bool widens =
         !is_byte(format().weights) && (limbs > 1 || format().weights != scalar_of(source.weights.type()));
     for (int limb = 0; limb < limbs && depth > 0; ++limb) {
       const StorageParams& stored = limb_format[to_size(limb)];
-      Byte* to = weights_ + (limb * groups * panels + index) * panel_bytes;
+      Byte* to = weights_ + (limb * groups + index / panels) * group_bytes_ + index % panels * panel_bytes;
       Byte* by_channel = workspace;
       Byte* by_row = widens ? workspace + workspace_bytes() / 2 : to;
       std::memset(by_channel, stored.zero ^ stored.flip, to_size(panel_channels * channel_bytes));
       collect(source.weights, limb, first, count, by_channel);
       for (Index o = 0; o < count && padding != 0; ++o) {
         const Index sum = sum_of_bytes(by_channel + o * channel_bytes, channel_bytes, stored.flip);
-        wide_bias[first + o] -= padding * (sum - channel_bytes * stored.zero) * (limb == 0 ? 1 : 256);
+        add_to_bias(first + o, -padding * (sum - channel_bytes * stored.zero) * (limb == 0 ? 1 : 256));
       }
       for (Index o = 0; o < count && may_shift_sums_; ++o)
         offsets()[first + o] = magnitude_of(by_channel + o * channel_bytes, channel_bytes, stored);
-      copy_grid({by_row, panel_channels * entry_bytes, entry_bytes}, {by_channel, entry_bytes, channel_bytes},
-                channel_bytes / entry_bytes, panel_channels, entry_bytes);
-      if (widens) kernel_set.widen_weights(one_row(to, by_row, depth * panel_channels), stored);
       if (is_byte(format().weights) && (format().weights == Scalar::SignedByte) != (stored.flip != 0)) {
         for (Index at = 0; at < panel_bytes; at += 8)
-          store(to + at, load<std::uint64_t>(to + at) ^ 0x8080808080808080U);
+          store(by_channel + at, load<std::uint64_t>(by_channel + at) ^ 0x8080808080808080U);
       }
+      copy_grid({by_row, row_channels * entry_bytes, entry_bytes}, {by_channel, entry_bytes, channel_bytes},
+                channel_bytes / entry_bytes, row_channels, entry_bytes);
+      if (widens) kernel_set.widen_weights(one_row(to, by_row, depth * row_channels), stored);
       if (format().adds_rows_in_pairs)
-        pairs_fit_[index] = !has_lowest_twice(to, panel_bytes, format().nr * format().kr);
-      if (tiles().depthwise && format().kr == 2) pair_rows_of(to);
+        pairs_fit_[index] = !has_lowest_twice(to, row_channels * depth, row_channels * format().kr);
+      if (!kernel_set.compact()) pair_rows_of(to);
     }
-    if (!format().sums_integers() || wide) return;
-    for (Index o = first; o < first + count; ++o)
-      store(bias + 4 * o, static_cast<std::int32_t>(wide_bias[o]));
   }
 
-  /// The largest magnitude among packed float weights that are not compact, or NaN if there is one.
+  /// The largest magnitude among packed float weights that are neither compact nor tight, or NaN if there is
+  /// one.
   float largest_weight() const {
     I32 largest{};
     for (Index at = 0; at < groups * panels * panel_bytes; at += vector_bytes)
@@ -204,27 +243,47 @@ class PackedWeights {
 
   /// Sets `non_finite`, for packed weights that may multiply padding.
   void look_for_non_finite() {
-    non_finite =
-        format().accumulator == Scalar::Float && !kernel_set.compact() && !std::isfinite(largest_weight());
+    non_finite = format().accumulator == Scalar::Float && !kernel_set.compact() && !tight &&
+                 !std::isfinite(largest_weight());
   }
 
   /// The panel that starts at output channel `first` of a group.
   const Byte* panel(int limb, Index group, Index first) const {
-    return weights_ + ((limb * groups + group) * panels + first / format().nr) * panel_bytes;
+    return weights_ + (limb * groups + group) * group_bytes_ + first / format().nr * panel_bytes;
   }
 
-  /// The size of a panel of compact weights, once it is widened.
-  Index widened_panel_bytes() const { return size_product({depth, nr, tiles().format.weight_bytes()}); }
+  /// The size of a panel once it is widened.
+  Index widened_panel_bytes() const {
+    return size_product({depth, format().nr, tiles().format.weight_bytes()});
+  }
 
-  /// Widens `count` compact panels, from the one that `panel` gives on.
+  /// Gives `count` compact or tight panels the form that `tiles()` read, from the one that `panel` gives on.
   void widen(Byte* to, int limb, Index group, Index first, Index count) const {
-    const Byte* const from = panel(limb, group, first);
+    for (; count > 0; --count, to += widened_panel_bytes(), first += format().nr) {
+      widen_rows(to, row_weights(format().nr) * tiles().format.weight_bytes(), limb, group, first);
+      pair_rows_of(to);
+    }
+  }
+
+  /// The same for one panel, whose rows get this stride. A depthwise panel has a row for each tap.
+  void widen_rows(Byte* to, Index stride, int limb, Index group, Index first) const {
+    const Index channels = tight ? std::min(format().nr, outputs - first) : format().nr;
+    const Rows rows{.to = to,
+                    .to_stride = stride,
+                    .from = panel(limb, group, first),
+                    .from_stride = row_weights(channels) * format().weight_bytes(),
+                    .count = depth / row_weights(1),
+                    .length = row_weights(format().nr)};
     StorageParams packed = limb_format[to_size(limb)];
-    if (kernel_set.dequantizes())
-      return kernel_set.dequantize(to, from, count, depth, multipliers + group * outputs + first,
-                                   packed.zero - 128);
-    packed.flip = 0;  // packing has made them unsigned
-    kernel_set.widen_weights(one_row(to, from, count * nr * depth), packed);
+    packed.flip = 0;  // packing has made the bytes of integer sums unsigned
+    if (kernel_set.dequantizes()) {
+      kernel_set.dequantize(rows, multipliers + group * outputs + first, packed.zero - 128);
+    } else if (kernel_set.compact()) {
+      kernel_set.widen_weights(rows, packed);
+    } else {
+      copy_rows({to, stride, 1}, {rows.from, rows.from_stride, 1}, rows.count,
+                rows.length * format().weight_bytes());
+    }
   }
 
   /// A job for the output channels of a group from `first` on, as far as the weights decide it.
@@ -268,6 +327,8 @@ class PackedWeights {
   Index panel_bytes = 0;
   Index channel_unit = 0;  ///< output channels are shared out in multiples of this
   int limbs = 1;
+  bool tight = false;      ///< whether the rows of a last panel end with its last channel
+  bool has_panels = true;  ///< until `drop_panels`
 
   // The operator's types.
   DataType type = Float32;
@@ -276,7 +337,7 @@ class PackedWeights {
   bool converts_input = false;  ///< whether the tiles cannot read the input as it is stored
   std::int32_t padding = 0;     ///< real zero, as the tiles read it
   OutputStage stage;
-  Byte* bias = nullptr;  ///< followed by `spare_channels` more
+  Byte* bias = nullptr;  ///< followed by some spare channels
 
   // Float sums. deep_sums.hpp explains the first three, and stray_nan.hpp the others.
   Index kc = 0;
@@ -290,14 +351,34 @@ class PackedWeights {
   bool wide = false;     ///< whether they need 64 bits; `bias` is then zero
   Index safe_depth = 0;  ///< the products that int32 can always sum
   std::array<StorageParams, 2> limb_format = {};
-  std::int64_t* wide_bias = nullptr;
-  float* multipliers = nullptr;      ///< also the scales of 8-bit weights that meet floats
-  bool has_row_sums = false;         ///< whether the weights keep a zero point
-  Byte* zero_point_panel = nullptr;  ///< a panel of that, from which the tiles find the row sums
+  std::int64_t* wide_bias = nullptr;  ///< the bias of wide sums
+  float* multipliers = nullptr;       ///< also the scales of 8-bit weights that meet floats
+  bool has_row_sums = false;          ///< whether the weights keep a zero point
 
  private:
-  /// Tiles and passes read the bias and the scales of so many channels beyond the last.
-  static constexpr Index spare_channels = nr + block;
+  /// Tight rows are read as whole ones, and searched by whole vectors.
+  Index all_panel_bytes() const {
+    const Index beyond = std::max<Index>(format().nr * format().kr * format().weight_bytes(), vector_bytes);
+    return size_sum(size_product({limbs, groups, group_bytes_}), tight ? beyond : 0);
+  }
+
+  /// The weights of so many channels in one row of a panel.
+  Index row_weights(Index channels) const { return tiles().depthwise ? channels : channels * format().kr; }
+
+  bool has_offsets() const { return tuning.shifts_sums && !kernel_set.saves_memory; }
+
+  bool requantizes_in_tiles(const WeightsSource& source, bool is_wide) const {
+    return source.type != QSymm16 && !is_wide && !source.keeps_sums && tiles().requantizes;
+  }
+
+  /// A bias of 32 bits may wrap.
+  void add_to_bias(Index channel, Index term) const {
+    if (wide) {
+      wide_bias[channel] += term;
+    } else {
+      store(bias + 4 * channel, load<std::uint32_t>(bias + 4 * channel) + static_cast<std::uint32_t>(term));
+    }
+  }
 
   void find_limb_formats(const AnyConstView& weights) {
     for (int limb = 0; limb < limbs; ++limb) {
@@ -317,14 +398,12 @@ class PackedWeights {
       padding = input.zero - shift;
       input.flip ^= shift;
       has_row_sums = limb_format[0].zero != 128;
-      if (has_row_sums) std::memset(zero_point_panel, limb_format[0].zero ^ 128, to_size(panel_bytes));
     } else if (!converts_input) {
       padding = input.zero - input.flip;
     }
     wide = source.wide();
-    const bool in_tiles = type != QSymm16 && !wide && !keeps_sums_ && tiles().requantizes;
     stage = {.type = Scalar::Int};
-    if (in_tiles) {
+    if (requantizes_in_tiles(source, wide)) {
       stage = requantizing_stage(output.zero, static_cast<std::int32_t>(output.lower),
                                  static_cast<std::int32_t>(output.upper), output.flip);
     }
@@ -334,14 +413,16 @@ class PackedWeights {
     const Index reach = size_product({source.depth(), 65535, limbs == 2 ? 65535 : 255});
     const Index limit = INT64_MAX - std::min(reach, INT64_MAX / 2) - (Index{1} << 32);
     const Index channels = groups * outputs;
-    for (Index o = 0; o < channels + spare_channels; ++o) {
+    for (Index o = 0; o < channels + spare_multipliers_; ++o)
       multipliers[o] = o < channels ? source.multiplier(o) : channels > 0 ? multipliers[o - channels] : 0;
-      wide_bias[o] = o < channels ? std::clamp(source.bias_at<Index>(o), -limit, limit) : 0;
+    for (Index o = 0; o < channels + spare_channels_; ++o) {
+      if (wide) wide_bias[o] = 0;
+      if (o < channels) add_to_bias(o, std::clamp(source.bias_at<Index>(o), -limit, limit));
     }
   }
 
   /// `OutputStage::offsets`. Until `shift_sums`, each channel has the sum of its weights' magnitudes there.
-  float* offsets() const { return multipliers + groups * outputs + spare_channels; }
+  float* offsets() const { return multipliers + groups * outputs + spare_channels_; }
 
   /// Shifts the sums, if no input can move one by 2^22, or take an output beyond 16 bits before it is
   /// clamped. All of a bias but its last 8 bits goes into the offset, which a float then holds exactly.
@@ -354,7 +435,7 @@ class PackedWeights {
           (reach + std::abs(static_cast<double>(source.bias_at<Index>(o)))) * multipliers[o];
       if (!(reach < 0x1p22 - 512 && largest < 32'000)) return;
     }
-    for (Index o = 0; o < channels + spare_channels; ++o) {
+    for (Index o = 0; o < channels + spare_channels_; ++o) {
       const Index high = o < channels ? source.bias_at<Index>(o) & -256 : 0;
       offsets()[o] = static_cast<float>(static_cast<Index>(sum_shift) - high);
       store(bias + 4 * o, load<std::uint32_t>(bias + 4 * o) - static_cast<std::uint32_t>(high) +
@@ -383,15 +464,21 @@ class PackedWeights {
   }
 
   /// Makes one row of each two in a depthwise panel of int16, in the order in which the tiles pair their
-  /// inputs.
+  /// inputs. Other panels stay as they are.
   void pair_rows_of(Byte* panel) const {
+    if (!tiles().depthwise || format().kr != 2) return;
     constexpr Index tap_bytes = channel_nr * 2;
-    for (Byte* at = panel; at < panel + panel_bytes; at += 2 * tap_bytes)
+    for (Byte* at = panel; at < panel + depth * tap_bytes; at += 2 * tap_bytes)
       store(at, pair_taps(at, at + tap_bytes));
   }
 
-  Index limb_bytes_ = 1;  ///< of one weight as it came, or of one of its limbs
-  Index merged_ = 1;      ///< the caller's groups in one of these
+  Index limb_bytes_ = 1;   ///< of one weight as it came, or of one of its limbs
+  Index merged_ = 1;       ///< the caller's groups in one of these
+  Index group_bytes_ = 0;  ///< of the panels of one group
+  /// Tiles and passes read the bias and the scales of so many channels beyond the last.
+  Index spare_channels_ = nr + block;
+  Index spare_multipliers_ = spare_channels_;  ///< those of integer sums, for `requantize_rows`
+  bool has_wide_bias_ = true;
   Byte* weights_ = nullptr;
   bool* pairs_fit_ = nullptr;
   bool may_shift_sums_ = false;

@@ -202,7 +202,10 @@ class Recurrent final : public PreparedRecurrence {
     const bool floats = is_float(type);
     // Only the tiles that multiply int16 can store their sums, which `wide` asks for.
     const auto pack = [&](GateWeights& to, const WeightsSource& source) {
-      return to.pack(source, size_, kernels_.choose({.wide = true, .byte_weights = source.byte_weights()}));
+      return to.pack(source, size_,
+                     kernels_.choose({.wide = true,
+                                      .byte_weights = source.byte_weights(),
+                                      .half_weights = source.weights.type() == Float16}));
     };
     StorageParams gate_sums;
     gate_sums.scale = floats ? 1 : 0x1p-12;
