@@ -178,6 +178,7 @@ NNKERN_DEFINITION void Graph::update(const Value& state, const Value& next) {
 
 NNKERN_DEFINITION Result<Plan> Graph::compile(const CompileOptions& options) const {
   if (error_) return *error_;
+  NNKERN_TRY(detail::check_choice("compile", "prefer", options.prefer, Prefer::Memory));
   if (outputs_.empty()) return detail::invalid("compile: the graph has 0 outputs, but needs at least 1");
   if (options.cache_size < 0)
     return detail::invalid("compile: cache_size is ", options.cache_size, ", but must be at least 0");
@@ -195,7 +196,8 @@ NNKERN_DEFINITION Result<Plan> Graph::compile(const CompileOptions& options) con
   program->has_state = !states_.empty();
   program->pinned = origin_.pinned;
   NNKERN_TRY(detail::graph::compile(network, options.input_shapes, options.optimize,
-                                    options.half_precision.convert, options.cache_size, *program));
+                                    options.half_precision.convert, options.prefer, options.cache_size,
+                                    *program));
   return Plan(program);
 }
 

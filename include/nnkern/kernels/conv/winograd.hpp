@@ -79,6 +79,9 @@ class Winograd final : public Algorithm {
 
   Index row_unit() const override { return scheme_.outputs; }
 
+  /// Floats do, for the squares that are computed again.
+  bool reads_panels(const PackedWeights& filter) const override { return !filter.format().sums_integers(); }
+
   Index scratch_bytes(const ConvJob& job, int threads) const override {
     return plan(job, threads).scratch_bytes();
   }
