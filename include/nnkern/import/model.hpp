@@ -131,7 +131,8 @@ class Model {
       const Plan plan = checked(build_graph(source_, options)
                                     .compile({.optimize = options.optimize,
                                               .half_precision = options.half_precision,
-                                              .prefer = options.prefer}));
+                                              .prefer = options.prefer,
+                                              .cache_size = options.cache_size}));
       check_run_bytes(plan, 1, source_->limits);
       return plan;
     });

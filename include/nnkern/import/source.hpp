@@ -50,6 +50,7 @@ struct ModelOptions {
   detail::HalfPrecision half_precision = {};  ///< likewise
   std::string* whole_error = nullptr;         ///< as in `LoadOptions`
   Prefer prefer = Prefer::Speed;              ///< as in `CompileOptions`
+  Index cache_size = 0;                       ///< likewise
 };
 
 namespace detail::import {
