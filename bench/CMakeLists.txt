@@ -9,6 +9,9 @@ nnkern_add_program(nnkern-bench SOURCES main.cpp measure.cpp report.cpp USES cli
 target_link_libraries(nnkern-bench PRIVATE nnkern-workloads)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # mostly CLI11
 
+nnkern_add_program(nnkern-bench-streaming SOURCES streaming.cpp USES fmt)
+target_compile_options(nnkern-bench-streaming PRIVATE -O3)  # so that its plain loops are vectorised
+
 if(NNKERN_ONEDNN_DIR)  # set by bench/compare-peers
   add_subdirectory(peers)
 endif()
@@ -34,3 +37,4 @@ nnkern_add_command_test(bench-too-large 2 "layer vast: .* over the limit" nnkern
 nnkern_add_command_test(bench-no-file 2 "cannot read" nnkern-bench --layers ${lists}/absent.csv)
 nnkern_add_command_test(bench-no-match 2 "matches no layer" nnkern-bench --filter nothing)
 nnkern_add_command_test(bench-bad-type 2 "--type" nnkern-bench --type int4)
+nnkern_add_command_test(bench-streaming 0 "plain loops.*a plan with a State" nnkern-bench-streaming)

@@ -36,6 +36,7 @@
 #include "graph_folding.cpp"
 #include "graph_halves.cpp"
 #include "graph_indexing.cpp"
+#include "graph_joined.cpp"
 #include "graph_layers.cpp"
 #include "graph_memory.cpp"
 #include "graph_output_stage.cpp"

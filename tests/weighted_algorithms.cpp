@@ -94,13 +94,28 @@ NNKERN_IMAGE_TEST(ValueTypes, "an output of one pixel", "[conv2d][kernels]") {
     check(trial, {Algorithm::Direct, {1, trial.between(1, 40), 1, 1}, outputs, 1, {.clamp = trial.clamp()}});
     check(trial, {Algorithm::Direct, {1, 16, 1, 3}, outputs, {1, 3}});
     check(trial, {Algorithm::Direct, {1, 8, 4, 5}, outputs, {2, 3}, {.stride = 2, .dilation = 2}});
+    check(trial, {Algorithm::Direct, {1, trial.between(1, 9), 5, 2}, outputs, {5, 2}});
+    check(trial, {Algorithm::Direct, {1, trial.between(1, 9), 1, 7}, outputs, {1, 3}, {.dilation = 3}});
+  }
+  // Enough weights for threads to share the channels, in parts of two sizes.
+  check(trial, {Algorithm::Direct, {1, 1500, 1, 1}, 21 * panel + 3, 1});
+  for (const Index channels : {Index{3}, panel, 3 * panel + 1}) {
+    for (const Size2d window : {Size2d{13, 1}, Size2d{1, 4}, Size2d{2, 3}}) {
+      const Sample x = trial.image({1, channels, window.height, window.width});
+      trial.check(subject::depthwise_conv2d({}, Form::Prepared),
+                  {x, trial.depthwise_filters(x, channels, window)});
+    }
   }
   if (trial.type() != Float32 || trial.layout() != NHWC) return;
   // Of all the ways to compute a convolution, only the shortcut for one pixel does without scratch.
   const Sample x = trial.image({1, 16, 1, 3});
-  const Weights weights = trial.filters(x, {panel, 16, 1, 3});
-  CHECK(trial.run(subject::conv2d({}, Form::Prepared), {x, weights}, {}, {.scratch = Scratch::Withheld})
-            .result);
+  const auto needs_no_scratch = [&](const Subject& subject, const Weights& weights) {
+    return trial.run(subject, {x, weights}, {}, {.scratch = Scratch::Withheld}).result.has_value();
+  };
+  for (const Index outputs : {panel, panel + 1, Index{5000}})
+    CHECK(needs_no_scratch(subject::conv2d({}, Form::Prepared), trial.filters(x, {outputs, 16, 1, 3})));
+  CHECK(needs_no_scratch(subject::depthwise_conv2d({}, Form::Prepared),
+                         trial.depthwise_filters(x, 16, {1, 3})));
 }
 
 NNKERN_IMAGE_TEST(ValueTypes, "merged pixels", "[conv2d][narrow]") {

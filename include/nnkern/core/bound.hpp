@@ -98,6 +98,15 @@ struct Frame {
   const OutputLayers* output_layers = nullptr;
 };
 
+struct MapRun;
+
+/// The kernel of a bound element-wise operator, for a caller that hands it whole blocks by itself.
+struct BlockKernel {
+  void (*run)(const void* state, const MapRun&) = nullptr;
+  const void* state = nullptr;
+  bool swaps_inputs = false;  ///< whether it takes the operator's second input first
+};
+
 /// Work that is ready to run. It refers to a *state*: a small, trivially copyable struct of kernel pointers,
 /// constants and loop bounds, with a member `run(const Frame&)`. A state holds no address of an operand, nor
 /// of itself, so a copy of its bytes serves as well.
@@ -114,6 +123,8 @@ struct Bound {
         static_cast<const State*>(self)->run_region(frame, region);
       };
     }
+    if constexpr (requires { &State::block_kernel; })
+      block_kernel = [](const void* self) { return static_cast<const State*>(self)->block_kernel(); };
     if constexpr (requires { &State::fill_table; }) {
       fill_table = [](const void* self, const Frame& frame, Byte* table) {
         static_cast<const State*>(self)->fill_table(frame, table);
@@ -141,6 +152,8 @@ struct Bound {
   /// operator's first `Bound` may have it, and it comes before all else, so that nothing has been written. A
   /// plan in which x[1] is a constant asks only once, when it is compiled.
   Result<> (*check_indices)(const void* state, const Frame&) = nullptr;
+  /// Element-wise operators only: their kernel, which suits any shapes and strides. It refers to the state.
+  BlockKernel (*block_kernel)(const void* state) = nullptr;
 };
 
 /// Takes what an operator has bound, and either runs or copies it before it returns. Most operators emit one

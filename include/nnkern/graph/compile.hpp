@@ -8,6 +8,7 @@
 #include "nnkern/graph/passes/fold_batch_norm.hpp"
 #include "nnkern/graph/passes/fold_constants.hpp"
 #include "nnkern/graph/passes/fuse.hpp"
+#include "nnkern/graph/passes/join_elementwise.hpp"
 #include "nnkern/graph/passes/keep_weights_narrow.hpp"
 #include "nnkern/graph/passes/move_views.hpp"
 #include "nnkern/graph/passes/narrow_to_halves.hpp"
@@ -85,7 +86,9 @@ inline Result<> compile(Network& network, std::span<const Shape> input_shapes, b
   // Again, for constant matrices that have become weights, and for layers that `HalfPass` left in floats.
   if (saves_memory) NNKERN_TRY(keep_half_weights(network));
   NNKERN_TRY(pack_all_weights(network, prefer));
+  if (optimize) JoinPass(network, JoinPass::Tables).run();
   if (optimize) fuse_elementwise(network);
+  if (optimize) JoinPass(network, JoinPass::All).run();
   NNKERN_TRY(own_constants(network));
   if (optimize) StorageOrderPass(network).run();
   const Result<IsaFacts> cpu = isa_facts();

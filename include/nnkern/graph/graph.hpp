@@ -96,47 +96,47 @@ class Graph {
 
   template <class Op = detail::ActivationOp>
   Value activation(const Value& x, const ActivationParams& params = {}, const LayerOptions& options = {}) {
-    Layer layer = layer_of<Op>(params);
+    Layer layer = map_of<Op>(params);
     layer.substitutes.activation = layer.op;
     return add_layer(layer, {x}, options);
   }
   template <class Op = detail::ArithmeticOp<detail::Arithmetic::Add>>
   Value add(const Value& a, const Value& b, const ArithmeticParams& params = {},
             const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params), {a, b}, options);
+    return add_layer(map_of<Op>(params), {a, b}, options);
   }
   template <class Op = detail::ArithmeticOp<detail::Arithmetic::Sub>, class Norm = detail::LayerNormOp>
   Value sub(const Value& a, const Value& b, const ArithmeticParams& params = {},
             const LayerOptions& options = {}) {
-    Layer layer = layer_of<Op>(params);
+    Layer layer = map_of<Op>(params);
     layer.substitutes.layer_norm = &detail::entry::describe<Norm>();
     return add_layer(layer, {a, b}, options);
   }
   template <class Op = detail::ArithmeticOp<detail::Arithmetic::Mul>>
   Value mul(const Value& a, const Value& b, const ArithmeticParams& params = {},
             const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params), {a, b}, options);
+    return add_layer(map_of<Op>(params), {a, b}, options);
   }
   template <class Op = detail::ArithmeticOp<detail::Arithmetic::Div>>
   Value div(const Value& a, const Value& b, const ArithmeticParams& params = {},
             const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params), {a, b}, options);
+    return add_layer(map_of<Op>(params), {a, b}, options);
   }
   template <class Op = detail::ArithmeticOp<detail::Arithmetic::Maximum>>
   Value maximum(const Value& a, const Value& b, const ArithmeticParams& params = {},
                 const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params), {a, b}, options);
+    return add_layer(map_of<Op>(params), {a, b}, options);
   }
   template <class Op = detail::ArithmeticOp<detail::Arithmetic::Minimum>>
   Value minimum(const Value& a, const Value& b, const ArithmeticParams& params = {},
                 const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params), {a, b}, options);
+    return add_layer(map_of<Op>(params), {a, b}, options);
   }
   template <class Op = detail::ArithmeticOp<detail::Arithmetic::SquaredDifference>,
             class Norm = detail::InstanceNormOp, class Reshape = detail::ReshapeOp>
   Value squared_difference(const Value& a, const Value& b, const ArithmeticParams& params = {},
                            const LayerOptions& options = {}) {
-    Layer layer = layer_of<Op>(params);
+    Layer layer = map_of<Op>(params);
     layer.substitutes.instance_norm = &detail::entry::describe<Norm>();
     layer.substitutes.reshape = &detail::entry::describe<Reshape>();
     return add_layer(layer, {a, b}, options);
@@ -144,62 +144,62 @@ class Graph {
   template <class Op = detail::ArithmeticOp<detail::Arithmetic::Pow>, class Function = detail::ActivationOp>
   Value pow(const Value& a, const Value& b, const ArithmeticParams& params = {},
             const LayerOptions& options = {}) {
-    Layer layer = layer_of<Op>(params);
+    Layer layer = map_of<Op>(params);
     layer.substitutes.activation = &detail::entry::describe<Function>();
     return add_layer(layer, {a, b}, options);
   }
   template <class Op = detail::ArithmeticOp<detail::Arithmetic::FloorDiv>>
   Value floor_div(const Value& a, const Value& b, const ArithmeticParams& params = {},
                   const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params), {a, b}, options);
+    return add_layer(map_of<Op>(params), {a, b}, options);
   }
   template <class Op = detail::ArithmeticOp<detail::Arithmetic::FloorMod>>
   Value floor_mod(const Value& a, const Value& b, const ArithmeticParams& params = {},
                   const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params), {a, b}, options);
+    return add_layer(map_of<Op>(params), {a, b}, options);
   }
   template <class Op = detail::ArithmeticOp<detail::Arithmetic::Remainder>>
   Value remainder(const Value& a, const Value& b, const ArithmeticParams& params = {},
                   const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params), {a, b}, options);
+    return add_layer(map_of<Op>(params), {a, b}, options);
   }
 
   template <class Op = detail::CompareOp>
   Value compare(const Value& a, const Value& b, const CompareParams& params = {},
                 const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params, NHWC, Boolean), {a, b}, options);
+    return add_layer(map_of<Op>(params, Boolean), {a, b}, options);
   }
   template <class Op = detail::LogicalOp>
   Value logical(const Value& a, const Value& b, const LogicalParams& params = {},
                 const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params), {a, b}, options);
+    return add_layer(map_of<Op>(params), {a, b}, options);
   }
   template <class Op = detail::LogicalNotOp>
   Value logical_not(const Value& x, const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>({}), {x}, options);
+    return add_layer(map_of<Op>({}), {x}, options);
   }
   /// If a and b have one quantisation, that is the output's default.
   template <class Op = detail::SelectOp>
   Value select(const Value& condition, const Value& a, const Value& b, LayerOptions options = {}) {
     if (!options.quantization && a.quantization() == b.quantization())
       options.quantization = a.quantization();
-    return add_layer(layer_of<Op>({}, NHWC, a.type()), {condition, a, b}, options);
+    return add_layer(map_of<Op>({}, a.type()), {condition, a, b}, options);
   }
   template <class Op = detail::PreluOp>
   Value prelu(const Value& x, const Value& alpha, const PreluParams& params = {},
               const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params), {x, alpha}, options);
+    return add_layer(map_of<Op>(params), {x, alpha}, options);
   }
   template <class Op = detail::ConvertOp>
   Value convert(const Value& x, DataType type, const ConvertParams& params = {},
                 const LayerOptions& options = {}) {
-    return add_layer(layer_of<Op>(params, NHWC, type), {x}, options);
+    return add_layer(map_of<Op>(params, type), {x}, options);
   }
   /// A quantised output has scale 1 and zero point 0 by default, so that its real values are its numbers.
   template <class Op = detail::CastOp>
   Value cast(const Value& x, DataType type, LayerOptions options = {}) {
     if (!options.quantization) options.quantization = Quantization{};
-    return add_layer(layer_of<Op>({}, NHWC, type), {x}, options);
+    return add_layer(map_of<Op>({}, type), {x}, options);
   }
 
   // Normalisation
@@ -431,6 +431,14 @@ class Graph {
                         std::optional<DataType> type = {}) {
     Layer layer({detail::entry::describe<Op>(), params, layout});
     layer.type = type;
+    return layer;
+  }
+
+  /// The layer of an element-wise operator, which a pass may join with its neighbours.
+  template <class Op, class Joined = detail::JoinedOp>
+  static Layer map_of(const typename Op::Params& params, std::optional<DataType> type = {}) {
+    Layer layer = layer_of<Op>(params, NHWC, type);
+    layer.substitutes.joined = &detail::entry::describe<Joined>();
     return layer;
   }
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "nnkern/ops/operation.hpp"
+#include "nnkern/spec/joined.hpp"
 
 namespace nnkern::detail::graph {
 
@@ -16,6 +17,7 @@ struct Substitutes {
   const Operator* layer_norm = nullptr;       ///< from `sub`, which is rarer than `reduce`
   const Operator* fully_connected = nullptr;  ///< from `batch_matmul`
   const Operator* reshape = nullptr;          ///< from `batch_matmul` and `squared_difference`
+  const Operator* joined = nullptr;           ///< from any element-wise layer
 };
 
 struct Layer : Operation {
@@ -32,8 +34,9 @@ struct Layer : Operation {
   Traits traits;
   std::optional<DataType> type;  ///< of the output, if not that of the first input
   Substitutes substitutes;
-  std::shared_ptr<const Prepared> prepared;  ///< once a weighted layer's weights are packed
-  Shape weights;                             ///< and their shape
+  std::shared_ptr<const Prepared> prepared;    ///< once a weighted layer's weights are packed
+  Shape weights;                               ///< and their shape
+  std::shared_ptr<const JoinedLayers> joined;  ///< the layers that a `JoinedOp` stands for
 };
 
 }  // namespace nnkern::detail::graph

@@ -22,6 +22,7 @@
 #include "nnkern/ops/gather.hpp"
 #include "nnkern/ops/gru.hpp"
 #include "nnkern/ops/instance_norm.hpp"
+#include "nnkern/ops/joined.hpp"
 #include "nnkern/ops/l2_norm.hpp"
 #include "nnkern/ops/layer_norm.hpp"
 #include "nnkern/ops/logical.hpp"
@@ -61,6 +62,6 @@ using AllOperators = decltype(std::tuple_cat(
                TransposeConv2dOp, FullyConnectedOp, BatchMatmulOp, LstmOp, LstmCellOp, GruOp, Pool2dOp,
                ResizeOp, ReduceOp, ArgMaxOp, ArgMinOp, TopKOp, NonMaxSuppressionOp, ReshapeOp, PermuteOp,
                StridedSliceOp, PadOp, ConcatOp, SplitPartOp, BatchToSpaceOp, SpaceToBatchOp, DepthToSpaceOp,
-               SpaceToDepthOp, CopyOp>()));
+               SpaceToDepthOp, CopyOp, JoinedOp>()));
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

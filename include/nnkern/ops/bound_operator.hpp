@@ -68,6 +68,12 @@ class BoundOperator {
   /// For the strides and the threads that were bound.
   Index scratch_bytes() const { return scratch_bytes_; }
 
+  /// The kernel of an element-wise operator. Its `run` is null if there is more to the operator than that.
+  BlockKernel block_kernel() const {
+    if (parts_.size() != 1 || parts_[0].bound.block_kernel == nullptr) return {};
+    return parts_[0].bound.block_kernel(parts_[0].bound.state);
+  }
+
   /// The algorithm of a weighted operator, and null for any other.
   const char* kernel() const { return kernel_; }
 

@@ -82,7 +82,7 @@ class StorageOrderPass {
                                "resize",        "select",  "softmax",    "space_to_batch", "space_to_depth",
                                "tile"};
     if (layer.layer.traits.sums_lines && layer.info.type == QSymm16) return false;  // as in `Placement`
-    return layer.layer.traits.elementwise ||
+    return layer.layer.traits.elementwise || layer.layer.joined ||
            std::any_of(names.begin(), names.end(), [&](const char* name) { return layer.is(name); });
   }
 

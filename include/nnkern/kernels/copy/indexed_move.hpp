@@ -88,6 +88,13 @@ NNKERN_KERNEL void move_contiguous_slices(Byte* to, const Byte* from, const Pick
         store(target, load<V>(source));
       });
     }
+    if (unit < move_bytes || bytes <= 2 * unit) {  // two moves need no loop
+      return for_each_slice<Scatters>(to, from, box,
+                                      [last = bytes - unit](Byte* target, const Byte* source) NNKERN_LAMBDA {
+                                        store(target, load<V>(source));
+                                        store(target + last, load<V>(source + last));
+                                      });
+    }
     for_each_slice<Scatters>(to, from, box, [&](Byte* target, const Byte* source) NNKERN_LAMBDA {
       cover(bytes, unit, [&](Index at) NNKERN_LAMBDA { store(target + at, load<V>(source + at)); });
     });

@@ -51,7 +51,7 @@ struct PartConversion {
 
   void run(const Frame& frame) const {
     Byte* const to = frame.y + offset;
-    const Byte* const from[3] = {input == in_place ? to : frame.x[input]};  // as many as a map may read
+    const Byte* const from[4] = {input == in_place ? to : frame.x[input]};  // as many as a map may read
     map.run({.y = to, .x = from, .threads = frame.threads});
   }
 

@@ -21,6 +21,9 @@ struct MapOperands {
     add(y);
     for (const AnyConstView* input : inputs) add(*input);
   }
+  explicit MapOperands(const Call& call) : MapOperands(call.y, {}) {
+    for (const AnyConstView& input : call.x) add(input);
+  }
 
   Shape shape;
   std::size_t count = 0;
@@ -267,7 +270,7 @@ class MapLoop {
   LoopNest<map_operands> outer_;
 };
 
-/// An element-wise operator of up to three inputs, once it is bound.
+/// An element-wise operator of up to four inputs, once it is bound.
 template <class Constants>
 class BoundMap {
  public:
@@ -284,6 +287,7 @@ class BoundMap {
   void run(const Frame& frame) const { run(loop_, frame, {}, frame.threads); }
 
   void run_region(const Frame& frame, const Region& region) const {
+    if (region.extents == operands_.shape) return run({.y = frame.y, .x = frame.x});
     MapOperands::Offsets at{};
     for (int axis = 0; axis < region.begin.size(); ++axis) {
       for (std::size_t k = 0; k <= inputs_; ++k)
@@ -292,12 +296,21 @@ class BoundMap {
     run(MapLoop(operands_, region.extents, 0), frame, at, {});
   }
 
+  BlockKernel block_kernel() const {
+    const auto run_blocks = [](const void* state, const MapRun& blocks) {
+      const auto& self = *static_cast<const BoundMap*>(state);
+      self.kernel_(blocks, self.constants_);
+    };
+    return {run_blocks, this, swapped_};
+  }
+
  private:
   NNKERN_INLINE void run(const MapLoop& loop, const Frame& frame, const MapOperands::Offsets& at,
                          const Threads& threads) const {
-    const Byte* x[3] = {frame.x[swapped_ ? 1 : 0] + at[1]};
+    const Byte* x[map_operands - 1] = {frame.x[swapped_ ? 1 : 0] + at[1]};
     if (inputs_ > 1) x[1] = frame.x[swapped_ ? 0 : 1] + at[2];
     if (inputs_ > 2) x[2] = frame.x[2] + at[3];
+    if (inputs_ > 3) x[3] = frame.x[3] + at[4];
     loop.run({frame.y + at[0], {x, inputs_}, [&](const MapRun& blocks) { kernel_(blocks, constants_); }},
              threads);
   }

@@ -4,7 +4,7 @@
 
 #include "nnkern/kernels/base/storage.hpp"
 
-namespace nnkern::detail::inline NNKERN_ISA {
+namespace nnkern::detail {
 
 /// The output and up to four inputs.
 inline constexpr std::size_t map_operands = 5;
@@ -19,6 +19,10 @@ struct MapRun {
   Index to_stride = 0;  ///< from one row to the next
   Index stride[map_operands - 1] = {};
 };
+
+}  // namespace nnkern::detail
+
+namespace nnkern::detail::inline NNKERN_ISA {
 
 /// Each kernel has a struct of `Constants`, which are worked out when it is bound.
 template <class Constants>
