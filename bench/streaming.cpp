@@ -36,6 +36,7 @@ struct Matrix {
   Floats<Outputs> times(const Floats<Inputs>& x) const {
     Floats<Outputs> y = bias;
     for (std::size_t i = 0; i < Inputs; ++i) {
+#pragma GCC unroll 12  // any more, and g++ would unroll it in place of vectorising it
       for (std::size_t o = 0; o < Outputs; ++o) y[o] += x[i] * weights[i * Outputs + o];
     }
     return y;

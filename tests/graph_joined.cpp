@@ -132,4 +132,19 @@ TEST_CASE("layers from one byte to another become a table, which can follow a co
   }
 }
 
+TEST_CASE("followers meet each output of one pixel or one row once", "[graph][fusion]") {
+  ThreadPool pool(3);
+  for (const DataType type : {Float32, QAsymmS8}) {
+    for (const Shape& shape : {Shape{1, 1, 1, 8}, Shape{1, 1, 1, 1200}, Shape{30, 1, 5, 64}}) {
+      Net net(type);
+      const Value y = net.conv(net.in(shape), 301);
+      net.output(net.tanh(net.sub(y, net.in(y.shape()), {}, net.range(3))));
+      const Plan plan = optimized(net);
+      CHECK(ops_of(plan) == Texts{"conv2d+sub+activation"});
+      const std::vector<Data> inputs = random_inputs(plan);
+      CHECK(distance(outputs_of(plan, inputs, 0, &pool)[0], outputs_of(plan, inputs)[0]) == 0);
+    }
+  }
+}
+
 }  // namespace graph_tests::joined

@@ -118,6 +118,14 @@ NNKERN_IMAGE_TEST(ValueTypes, "an output of one pixel", "[conv2d][kernels]") {
                          trial.depthwise_filters(x, 16, {1, 3})));
 }
 
+NNKERN_IMAGE_TEST(ValueTypes, "a batch of images that are one row high", "[conv2d][kernels]") {
+  check(trial, {Algorithm::Direct, {27, 9, 1, 4}, 21, {1, 3}, {.padding = {0, 0, 1, 1}}});
+  check(trial, {Algorithm::Direct, {70, 40, 1, 1}, 33, 1});
+  check(trial, {Algorithm::Direct, {3, 6, 2, 9}, 8, {1, 2}, {.stride = 2, .groups = 2}});
+  // The only row of outputs sees nothing but padding.
+  check(trial, {Algorithm::Direct, {3, 5, 1, 6}, 8, 1, {.stride = 2, .padding = {1, 0, 0, 0}}});
+}
+
 NNKERN_IMAGE_TEST(ValueTypes, "merged pixels", "[conv2d][narrow]") {
   const auto merged = [&](Image x, Index outputs, Size2d window, const Conv2dParams& params = {}) {
     check(trial, {Algorithm::MergedPixels, x, outputs, window, params});

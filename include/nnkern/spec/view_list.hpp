@@ -21,16 +21,26 @@ class ViewList {
   Index size() const { return size_; }
   Any operator[](Index i) const { return get_(views_, i); }
 
+  /// Calls `f` with a view, which is not copied unless it has to be converted.
+  template <class F>
+  decltype(auto) with(Index i, const F& f) const {
+    return plain_ != nullptr ? f(plain_(views_, i)) : f(get_(views_, i));
+  }
+
  private:
   template <class V>
   ViewList(const V* views, std::size_t size)
       : views_(views),
         size_(static_cast<Index>(size)),
-        get_([](const void* all, Index i) -> Any { return static_cast<const V*>(all)[i]; }) {}
+        get_([](const void* all, Index i) -> Any { return static_cast<const V*>(all)[i]; }) {
+    if constexpr (std::is_base_of_v<Any, V>)
+      plain_ = [](const void* all, Index i) -> const Any& { return static_cast<const V*>(all)[i]; };
+  }
 
   const void* views_;
   Index size_;
   Any (*get_)(const void*, Index);
+  const Any& (*plain_)(const void*, Index) = nullptr;
 };
 
 using InputList = ViewList<AnyConstView>;

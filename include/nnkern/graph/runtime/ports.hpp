@@ -46,17 +46,21 @@ class Ports {
   Result<> check() {
     const std::size_t first_output = program_.inputs.size();
     NNKERN_TRY(check_counts(program_, inputs_, outputs_));
-    for (std::size_t i = 0; i < first_output; ++i)
-      NNKERN_TRY(note(i, inputs_[static_cast<Index>(i)], program_.inputs[i]));
+    for (std::size_t i = 0; i < first_output; ++i) {
+      const auto check_input = [&](const AnyConstView& x) { return note(i, x, program_.inputs[i]); };
+      NNKERN_TRY(inputs_.with(static_cast<Index>(i), check_input));
+    }
     for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
-      const AnyView y = outputs_[static_cast<Index>(i)];
-      NNKERN_TRY(note(first_output + i, y, program_.outputs[i]));
-      const Port& own = program_.output_ports[i];
-      if (y.data() == nullptr || y.strides() != own.dense)
-        NNKERN_TRY(check_writable("plan", own.label.c_str(), y));
+      const auto check_output = [&](const AnyView& y) -> Result<> {
+        NNKERN_TRY(note(first_output + i, y, program_.outputs[i]));
+        const Port& own = program_.output_ports[i];
+        if (y.data() != nullptr && y.strides() == own.dense) return {};
+        return check_writable("plan", own.label.c_str(), y);
+      };
+      NNKERN_TRY(outputs_.with(static_cast<Index>(i), check_output));
     }
     for (const PinnedInput& pinned : program_.pinned) NNKERN_TRY(check_pinned(pinned));
-    return check_apart();
+    return count_ <= few && !any_output_meets() ? Result<>() : check_apart();
   }
 
   /// The halves of the `State` that the run reads and writes.
@@ -146,6 +150,16 @@ class Ports {
       }
     }
     return {};
+  }
+
+  /// For a few ports, trying all pairs is faster than sorting them.
+  bool any_output_meets() const {
+    bool meets = false;
+    for (std::size_t y = program_.inputs.size(); y < count_; ++y) {
+      for (std::size_t other = 0; other < y; ++other)
+        meets = meets || (ranges_[y].begin < ranges_[other].end && ranges_[other].begin < ranges_[y].end);
+    }
+    return meets;
   }
 
   /// In the order of their starts, a range can meet an earlier one only if it meets the one that reaches

@@ -106,6 +106,42 @@ class BoundDirect {
   bool reports_ = true;
 };
 
+/// A batch of images that are one row high, as the rows of one image. A task never leaves its image, so each
+/// short sequence would otherwise fetch all the weights for its few pixels.
+struct BatchAsRows {
+  /// It reads only y's extents and the window.
+  static bool may_suit(const ConvJob& job) {
+    return job.y.batch > 1 && job.y.height == 1 && job.vertical.kernel == 1;
+  }
+  static bool suits(const ConvJob& job) {
+    return may_suit(job) && job.vertical.before == 0 && job.x.height > 0;
+  }
+
+  static ConvJob stacked(ConvJob job) {
+    job.vertical = {.kernel = 1};
+    job.x.height = job.y.height = job.y.batch;
+    job.x.batch = job.y.batch = 1;
+    job.x.row_stride = job.x.batch_stride;
+    job.y.row_stride = job.y.batch_stride;
+    return job;
+  }
+
+  void run(const Frame& frame) const {
+    const auto by_image = [&](ImageRegion region) {
+      const Interval images{region.row, region.row + region.rows};
+      region.row = 0;
+      region.rows = 1;
+      for (region.batch = images.begin; region.batch < images.end; ++region.batch) (*frame.epilogue)(region);
+    };
+    const Epilogue epilogue = by_image;
+    Frame own = frame;
+    if (frame.epilogue != nullptr) own.epilogue = &epilogue;
+    direct.run(own);
+  }
+
+  BoundDirect direct;
+};
+
 class Direct final : public Algorithm {
  public:
   /// `weights` has its sizes, and is not yet packed.
@@ -116,13 +152,19 @@ class Direct final : public Algorithm {
   }
 
   Index scratch_bytes(const ConvJob& job, int threads) const override {
-    return direct_scratch_bytes(job, threads);
+    const Index stacked =
+        BatchAsRows::may_suit(job) ? direct_scratch_bytes(BatchAsRows::stacked(job), threads) : 0;
+    return std::max(direct_scratch_bytes(job, threads), stacked);
   }
 
   void bind(const ConvJob& job, int threads, Emit emit) const override {
     if (BoundPixel::can_run(job)) {
       const BoundPixel state(job);
       return emit_state(state, state.scratch_bytes(), name, emit);
+    }
+    if (BatchAsRows::suits(job)) {
+      const BatchAsRows state{{BatchAsRows::stacked(job), threads}};
+      return emit_state(state, state.direct.scratch_bytes(), name, emit);
     }
     const BoundDirect state(job, threads);
     emit_state(state, state.scratch_bytes(), name, emit);
