@@ -54,8 +54,8 @@ TEST_CASE("a cast is skipped only if it changes nothing", "[graph][cast]") {
     return ops_of(optimized(net));
   };
   CHECK(steps(Float32, Float32) == Texts{"activation"});
-  CHECK(steps(Float32, Float16) == Texts{"cast", "activation"});
-  CHECK(steps(QAsymm8, QAsymm8) == Texts{"cast", "activation"});  // the quantisation changes
+  CHECK(steps(Float32, Float16) == Texts{"cast+activation"});
+  CHECK(steps(QAsymm8, QAsymm8) == Texts{"cast+activation"});  // the quantisation changes
 }
 
 TEST_CASE("select keeps a shared quantisation, and needs one otherwise", "[graph][select]") {
@@ -89,7 +89,7 @@ TEST_CASE("a clamp is folded unless it moves the zero that a quantised NaN gives
       const Value y = raises ? g.pow(a, b, {}, same) : g.div(a, b, {}, same);
       g.output(g.activation(y, {Activation::BoundedRelu, 3.0F, lower}));
       const Plan plan = compiled(g);
-      CHECK(steps_of(plan).size() == (lower < 0 ? 1 : 2));
+      CHECK(ops_of(plan) == Texts{std::string(raises ? "pow" : "div") + (lower < 0 ? "" : "+activation")});
       const std::vector<Data> x = {listed(info, {raises ? -2.0 : 0.0, 2, 8}),
                                    listed(info, {raises ? 0.5 : 0.0, 1, 2})};
       CHECK(outputs_of(plan, x)[0].reals() == Reals{std::max(lower, 0.0F), 2, 3});

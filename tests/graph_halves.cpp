@@ -69,15 +69,15 @@ TEST_CASE("what would leave the range of halves stays in floats", "[graph][halve
   SECTION("tiny weights") { CHECK(ops_after(net.pointwise(net.x, 1e-6F)) == Texts{"conv2d float32"}); }
   SECTION("a square") {
     const Value y = net.pointwise(net.x, 300);
-    CHECK(ops_after(g.mul(y, y)).back() == "mul float32");
+    CHECK(ops_after(g.mul(y, y)).back().ends_with("convert+mul float32"));
   }
   SECTION("what is made of a large value") {
     const Value y = net.pointwise(net.x);
     const Value large = g.activation(g.add(y, net.constant({}, 0)), {Activation::Linear, 0, 1e6F});
-    CHECK(ops_after(g.mul(y, large)).back() == "mul float32");
+    CHECK(ops_after(g.mul(y, large)).back().ends_with("convert+mul float32"));
   }
   SECTION("an epsilon") {
-    CHECK(ops_after(g.add(net.pointwise(net.x), net.constant({}, 1e-9F))).back() == "add float32");
+    CHECK(ops_after(g.add(net.pointwise(net.x), net.constant({}, 1e-9F))).back() == "convert+add float32");
   }
   SECTION("layers that no weighted one leads to") {
     CHECK(ops_after(g.add(net.x, net.x)) == Texts{"add float32"});

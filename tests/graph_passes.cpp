@@ -115,7 +115,7 @@ TEST_CASE("element-wise layers are fused into a weighted one", "[graph][passes]"
     net.output(net.tanh(net.prelu(residual, net.values({5}), {}, net.range())));
     CHECK(ops_of(optimized(net)) == Texts{"activation", "conv2d+sub+prelu+activation"});
     net.output(residual);
-    CHECK(ops_of(optimized(net)) == Texts{"activation", "conv2d+sub", "prelu", "activation"});
+    CHECK(ops_of(optimized(net)) == Texts{"activation", "conv2d+sub", "prelu+activation"});
   }
   Net stretched;
   const Value x = stretched.in({2, 3});

@@ -44,15 +44,19 @@ struct Formula : Net {
     return plan;
   }
 
-  /// The function of each step that is an activation, and the operator of any other.
+  /// The function of each layer that is an activation, and the operator of any other, joined or not.
   Texts steps(const Value& y, float lowest = -6) {
     const Plan plan = checked(y, lowest);
     Texts names;
-    for (const Step& step : steps_of(plan)) {
-      names.emplace_back(step.layer.traits.name);
-      if (names.back() != "activation") continue;
+    const auto add_name = [&](const detail::Operation& layer) {
+      names.emplace_back(layer.traits().name);
+      if (names.back() != "activation") return;
       names.back() =
-          detail::activation_names[static_cast<std::size_t>(step.layer.params<ActivationParams>().function)];
+          detail::activation_names[static_cast<std::size_t>(layer.params<ActivationParams>().function)];
+    };
+    for (const Step& step : steps_of(plan)) {
+      if (!step.layer.joined) add_name(step.layer);
+      if (step.layer.joined) std::ranges::for_each(step.layer.joined->operations, add_name);
     }
     return names;
   }
@@ -273,7 +277,10 @@ TEST_CASE("a value that a state keeps is not merged away", "[graph][patterns]") 
     net.update(remembered, net.reshape(keeps_gate ? gate : y, {{5}}));
     net.output(net.tanh(y));
     const Plan plan = compiled(net);
-    CHECK(steps_of(plan).size() == (keeps_gate ? 4 : 3));
+    Texts ops;
+    for (const Step& step : steps_of(plan)) ops.emplace_back(step.layer.traits.name);
+    CHECK(ops == (keeps_gate ? Texts{"add", "activation", "mul+activation"}
+                             : Texts{"add+activation", "activation"}));
     const auto third_output = [](const Plan& stream) {
       Result<State> state = stream.create_state();
       Data out(stream.outputs()[0]);

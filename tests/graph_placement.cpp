@@ -150,10 +150,13 @@ TEST_CASE("a value may be an output twice, and an input may be one", "[graph][pl
 
 TEST_CASE("an element-wise layer runs in place if its input dies with it", "[graph][placement]") {
   Net net;
-  const Value a = net.tanh(net.in({16}));
-  const Value b = net.tanh(a);
-  const Value c = net.tanh(net.mul(b, a));
-  net.output(net.tanh(net.add(c, net.strided_slice(c, {{0}, {0}, {-1}, 1, 1}))));
+  // These views keep the layers from being joined.
+  const auto as_square = [&](const Value& x) { return net.reshape(x, {{4, 4}}); };
+  const auto as_list = [&](const Value& x) { return net.reshape(x, {{16}}); };
+  const Value a = net.tanh(net.in({4, 4}));
+  const Value b = net.tanh(as_list(a));
+  const Value c = net.tanh(as_list(net.mul(as_square(b), a)));
+  net.output(net.tanh(as_square(net.add(c, net.strided_slice(c, {{0}, {0}, {-1}, 1, 1})))));
   const Plan plan = optimized(net);
   std::vector<bool> in_place;
   for (const Step& step : steps_of(plan)) in_place.push_back(lies_in(step.y, step.x[0], 0));

@@ -189,7 +189,9 @@ class OrdinaryFiles(ProgramTest):
         middle = tensor(4, name="the first layer")
         operators = [Operator("EXP", [tensor(4)], [middle]), Operator("MUL", [middle, middle], [tensor(4)])]
         model = self.write("model.tflite", model_file(operators))
-        done = self.start(model, self.write("x.npy", np.ones(4, np.float32)), "--profile", "--repeat", "3")
+        x = self.write("x.npy", np.ones(4, np.float32))
+        self.assertRegex(self.start(model, x, "--profile").stdout, r"100.0% +activation\+mul ")
+        done = self.start(model, x, "--no-optimize", "--profile", "--repeat", "3")
         self.assertRegex(done.stdout, r"% +activation .* the first layer\n.*% +mul ")
         self.assertAlmostEqual(sum(map(float, re.findall(r"([\d.]+)%", done.stdout))), 100, delta=0.11)
         self.assertRegex(done.stdout, r"\nbest_ms \d+\.\d+\n\Z")

@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "nnkern/ops/operation.hpp"
-#include "nnkern/spec/joined.hpp"
 
 namespace nnkern::detail::graph {
 
@@ -19,6 +18,8 @@ struct Substitutes {
   const Operator* reshape = nullptr;          ///< from `batch_matmul` and `squared_difference`
   const Operator* joined = nullptr;           ///< from any element-wise layer
 };
+
+struct JoinedRun;
 
 struct Layer : Operation {
   Layer() = default;
@@ -34,9 +35,9 @@ struct Layer : Operation {
   Traits traits;
   std::optional<DataType> type;  ///< of the output, if not that of the first input
   Substitutes substitutes;
-  std::shared_ptr<const Prepared> prepared;    ///< once a weighted layer's weights are packed
-  Shape weights;                               ///< and their shape
-  std::shared_ptr<const JoinedLayers> joined;  ///< the layers that a `JoinedOp` stands for
+  std::shared_ptr<const Prepared> prepared;  ///< once a weighted layer's weights are packed
+  Shape weights;                             ///< and their shape
+  std::shared_ptr<const JoinedRun> joined;   ///< the layers that a `JoinedOp` stands for
 };
 
 }  // namespace nnkern::detail::graph

@@ -9,6 +9,7 @@
 #include "nnkern/graph/value.hpp"
 #include "nnkern/ops/bound_operator.hpp"
 #include "nnkern/ops/copy.hpp"
+#include "nnkern/spec/joined.hpp"
 
 namespace nnkern::detail::graph {
 
@@ -18,6 +19,12 @@ struct Follower {
   Quantization input = {};     ///< of the value that it is handed
   std::size_t other = absent;  ///< which of the node's inputs is its second operand
   bool other_first = false;
+};
+
+/// Element-wise layers that run as one, with the states to which their kernels refer.
+struct JoinedRun : JoinedLayers {
+  std::vector<Operation> operations;  ///< as they were described, also where some have become a table
+  std::vector<BoundOperator> bound;   ///< one for each member
 };
 
 struct Node {

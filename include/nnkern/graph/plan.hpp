@@ -18,7 +18,7 @@ struct Program;
 /// One step of a plan and its time. Layers that became views or were folded away have none.
 struct LayerProfile {
   std::string name = {};
-  std::string op = {};      ///< such as "conv2d", or "conv2d+add" with a layer fused into it
+  std::string op = {};      ///< such as "conv2d", or "conv2d+add" for layers that run as one
   const char* kernel = "";  ///< the algorithm of a weighted layer, otherwise the instruction set
   Shape shape = {};         ///< of the output
   double seconds = 0;       ///< the best of the runs

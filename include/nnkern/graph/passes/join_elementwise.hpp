@@ -23,7 +23,10 @@ class JoinPass {
     op_ = find_substitute(network_, &Substitutes::joined);
     for (Id id = network_.nodes.size(); op_ != nullptr && id-- > 0;) {
       if (!network_.live(id) || !can_join(id) || (scope_ == Tables && !is_byte(id))) continue;
-      if (const Members members = grow(id); members.size() > 1) join(members);
+      const Members careful = grow(id, true);
+      const Members bold = grow(id, false);
+      const Members& members = bold.size() > careful.size() ? bold : careful;
+      if (members.size() > 1) join(members);
     }
   }
 
@@ -33,11 +36,6 @@ class JoinPass {
 
   using Members = std::set<Id>;
   using Source = JoinedLayers::Source;
-
-  /// The layers, with the states to which their kernels refer.
-  struct Owner : JoinedLayers {
-    std::vector<BoundOperator> bound;
-  };
 
   /// Where the operands of some members lie.
   struct Wiring {
@@ -96,7 +94,9 @@ class JoinPass {
     return wiring;
   }
 
-  Members grow(Id last) const {
+  /// The most layers that fit into one step. A producer that does not fit is left out if `careful`. Otherwise
+  /// it is taken in all the same, since the inputs become fewer again where branches meet.
+  Members grow(Id last, bool careful) const {
     Members members{last};
     Members best;
     std::map<Id, int> reads;  // by the members, of the values that are yet to be looked at
@@ -108,14 +108,14 @@ class JoinPass {
         continue;
       members.insert(id);
       const Wiring wiring = wire(members);
-      if (wiring.inputs.size() > JoinedLayers::most_inputs ||
-          wiring.buffers.size() > JoinedLayers::most_buffers) {
+      const bool fits = !wiring.inputs.empty() && wiring.inputs.size() <= JoinedLayers::most_inputs &&
+                        wiring.buffers.size() <= JoinedLayers::most_buffers;
+      if (!fits && careful) {
         members.erase(id);
         continue;
       }
       for (const Id x : node(id).inputs) ++reads[x];
-      if (scope_ == All ? !wiring.inputs.empty() : wiring.inputs.size() == 1 && is_byte(wiring.inputs[0]))
-        best = members;
+      if (fits && (scope_ == All || (wiring.inputs.size() == 1 && is_byte(wiring.inputs[0])))) best = members;
     }
     return best;
   }
@@ -135,7 +135,7 @@ class JoinPass {
   void join(const Members& members) {
     Wiring wiring = wire(members);
     Node& last = node(*members.rbegin());
-    const auto layers = std::make_shared<Owner>();
+    const auto layers = std::make_shared<JoinedRun>();
     layers->members = std::move(wiring.members);
     layers->strip = JoinedLayers::buffer_bytes;
     for (const Id id : members) {
@@ -144,9 +144,14 @@ class JoinPass {
       JoinedLayers::Member& member = layers->members[layers->bound.size()];
       member.kernel = layers->bound.emplace_back(std::move(*bound)).block_kernel();
       if (member.kernel.swaps_inputs) std::swap(member.x[0], member.x[1]);
-      layers->name.append(layers->name.empty() ? "" : "+").append(node(id).layer.traits.name);
+      const Layer& layer = node(id).layer;
+      const auto own = layer.joined ? std::span(layer.joined->operations)
+                                    : std::span(static_cast<const Operation*>(&layer), 1);
+      layers->operations.insert(layers->operations.end(), own.begin(), own.end());
       layers->strip = std::min(layers->strip, JoinedLayers::buffer_bytes / size_of(id));
     }
+    for (const Operation& operation : layers->operations)
+      layers->name.append(layers->name.empty() ? "" : "+").append(operation.traits().name);
     for (const Id id : wiring.constants) {
       JoinedLayers::Repeated& copies = layers->constants.emplace_back();
       for (Index at = 0; at < std::ssize(copies.bytes); at += size_of(id))

@@ -27,12 +27,34 @@ struct BoundCopy {
   Copier copier;
 };
 
+/// A copy of one short run of an input, such as a stream's state. Walking a nest would take longer than it
+/// does.
+struct ShortCopy {
+  static constexpr Index most_bytes = 1024;
+
+  void run(const Frame& frame) const {
+    copy_bytes(frame.y + to_offset, frame.x[source] + from_offset, bytes);
+  }
+
+  int source = 0;
+  Index from_offset = 0;
+  Index to_offset = 0;
+  Index bytes = 0;
+};
+
 /// Copies `from`, a view of the input numbered `source` or of the output, to `to`, a view of the output.
 template <class Copier>
 void emit_copy(const Call& call, int source, const AnyConstView& from, const AnyView& to, Emit emit) {
   if (to.shape().elements() == 0) return;
   const AnyConstView& whole =
       source == from_output ? static_cast<const AnyConstView&>(call.y) : call.x[to_size(source)];
+  if (const Index bytes = size_product({to.shape().elements(), element_size(to.type())});
+      bytes <= ShortCopy::most_bytes && source >= 0 && from.contiguous() && to.contiguous()) {
+    return emit(Bound(ShortCopy{.source = source,
+                                .from_offset = offset_in(whole, from),
+                                .to_offset = offset_in(call.y, to),
+                                .bytes = bytes}));
+  }
   emit(Bound(BoundCopy<Copier>{.source = source,
                                .from_offset = offset_in(whole, from),
                                .to_offset = offset_in(call.y, to),
