@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t units = 16;  // also the channels of a frame, and of the convolution
 constexpr std::size_t taps = 3;
+constexpr std::size_t window_size = taps * units;
 constexpr std::size_t gates = 3 * units;  // reset, update and candidate
 
 template <std::size_t N>
@@ -54,7 +55,7 @@ struct Matrix {
 struct Weights {
   explicit Weights(std::mt19937& random) : conv(random), input(random), recurrent(random) {}
 
-  Matrix<taps * units, units> conv;
+  Matrix<window_size, units> conv;
   Matrix<units, gates> input;
   Matrix<units, gates> recurrent;
 };
@@ -77,7 +78,7 @@ struct PlainLoops {
   }
 
   const Weights& weights;
-  Floats<taps* units> window = {};
+  Floats<window_size> window = {};
   Floats<units> hidden = {};
 };
 
@@ -113,7 +114,7 @@ std::array<Value, 2> describe(Graph& g, const Weights& w, const Value& frame, co
 }
 
 Plan plan_with_state(const Weights& weights) {
-  const Floats<taps* units> zeros = {};
+  const Floats<window_size> zeros = {};
   Graph graph;
   const Value past = graph.state(ConstView<Float32>(zeros, past_shape));
   const Value hidden = graph.state(ConstView<Float32>(zeros, hidden_shape));
