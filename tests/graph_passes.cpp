@@ -123,6 +123,24 @@ TEST_CASE("element-wise layers are fused into a weighted one", "[graph][passes]"
   CHECK(ops_of(optimized(stretched)) == Texts{"fully_connected", "add"});
 }
 
+TEST_CASE("fused layers reach all the outputs of layers of unusual shapes", "[graph][passes]") {
+  for (const DataType type : {Float32, QAsymmS8}) {
+    Net net(type);
+    const auto output = [&](const Value& y) {
+      net.output(net.tanh(net.add(y, net.in(y.shape()), {}, net.range(3))));
+    };
+    const Value narrow = net.in({2, 70, 3, 3});
+    output(net.depthwise_conv2d<NHWC>(narrow, net.weights({1, 3, 3, 3}, 9), {}, {.padding = 1}, net.range()));
+    output(net.conv2d<NHWC>(narrow, net.weights({1, 7, 1, 3}, 21), {}, {}, net.range()));
+    for (const Size2d stride : {Size2d{2, 2}, Size2d{4, 1}}) {
+      const Value weights = net.weights({2, stride.height, stride.width, 3}, 3);
+      output(net.transpose_conv2d<NHWC>(narrow, weights, {}, {.stride = stride}, net.range()));
+    }
+    output(net.conv(net.in({1, 9, 11, 40}), 20, 3, {.dilation = 6, .padding = 6}));
+    for (const std::string& op : ops_of(optimized(net))) CHECK(op.ends_with("+add+activation"));
+  }
+}
+
 struct Spelling {
   DataType type = Float32;
   Indices axes = {1, 2};

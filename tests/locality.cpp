@@ -22,8 +22,11 @@ std::vector<Convolution> all_algorithms() {
       {Winograd, {1, 24, 9, 10}, 27, 3, {.padding = 1, .groups = 3}},
       {of_merged_groups, {1, 32, 9, 10}, 16, 3, {.padding = 1, .groups = 4}},  // groups that merge
       {MergedPixels, {1, 3, 5, 69}, 2, 3, {.padding = 1}},
-      {MergedPixels, {1, 32, 7, 73}, 1, 5},                   // in blocks of a row
-      {MergedPixels, {1, 120, 3, 67}, 1, 3, {.padding = 1}},  // in blocks of a pixel
+      {MergedPixels, {1, 32, 7, 73}, 1, 5},                                  // in blocks of a row
+      {MergedPixels, {1, 120, 3, 67}, 1, 3, {.padding = 1}},                 // in blocks of a pixel
+      {MergedPixels, {1, 40, 75, 2}, 2, {9, 1}, {.padding = {4, 4, 0, 0}}},  // sideways
+      {FlatRows, {1, 3, 6, 11}, 6, 3, {.padding = 1, .groups = 3}},
+      {Direct, {1, 40, 9, 10}, 24, 3, {.dilation = 6, .padding = 6}},  // in zones
       {Sliding, {1, 19, 6, 11}, 19, 3, {.padding = 1, .groups = 19}},
       {Sliding, {1, 20, 6, 11}, 20, 5, {.padding = 2, .groups = 5}},
       {Direct, {1, 5, 6, 7}, 19, 3, {.padding = 1}},

@@ -80,5 +80,6 @@
 #include "weighted_extremes.cpp"
 #include "weighted_halves.cpp"
 #include "weighted_kernels.cpp"
+#include "weighted_shapes.cpp"
 #include "weighted_variants.cpp"
 // NOLINTEND(bugprone-suspicious-include)

@@ -212,6 +212,13 @@ FLOATS = [
         "a weight that is not finite",
     ),
     Guard(
+        "weights times the padding of flat rows",
+        "kernels/conv/flat_rows.hpp",
+        "«filter.non_finite» ||",
+        "false",
+        "a weight that is not finite",
+    ),
+    Guard(
         "Winograd's subtotals",
         WINOGRAD,
         "«kc_for(filter.inputs, roundings)»",

@@ -19,6 +19,7 @@ inline Algorithm algorithm_named(std::string_view kernel) {
   const auto has = [&](std::string_view part) { return kernel.find(part) != std::string_view::npos; };
   if (has("winograd")) return Algorithm::Winograd;
   if (has("sliding")) return Algorithm::Sliding;
+  if (has("flat rows")) return Algorithm::FlatRows;
   return has("merged pixels") ? Algorithm::MergedPixels : Algorithm::Direct;
 }
 

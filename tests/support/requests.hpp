@@ -15,8 +15,8 @@ inline std::vector<detail::KernelRequest> all_requests(DataType type, std::strin
   using detail::ByteMultiply;
   using detail::Pipeline;
   std::vector algorithms{Direct};
-  if (op == "conv2d") algorithms = {Direct, Winograd, Sliding, MergedPixels};
-  if (op == "depthwise_conv2d") algorithms = {Direct, Sliding};
+  if (op == "conv2d") algorithms = {Direct, Winograd, Sliding, MergedPixels, FlatRows};
+  if (op == "depthwise_conv2d") algorithms = {Direct, Sliding, FlatRows};
   std::vector multiplies{ByteMultiply::Fastest};
   if (element_size(type) == 1)
     multiplies = {ByteMultiply::Widened, ByteMultiply::Pairs, ByteMultiply::Dot, ByteMultiply::Matrix};

@@ -8,7 +8,7 @@
 
 namespace nnkern::detail {
 
-enum class ConvAlgorithm : std::uint8_t { Fastest, Direct, Winograd, Sliding, MergedPixels };
+enum class ConvAlgorithm : std::uint8_t { Fastest, Direct, Winograd, Sliding, MergedPixels, FlatRows };
 
 /// How 8-bit values are multiplied. On AArch64, a CPU that has one of these has all before it.
 enum class ByteMultiply : std::uint8_t {

@@ -21,3 +21,15 @@
 #if NNKERN_HAS_DEFINITIONS
 #include "nnkern/core/strict_math.hpp"
 #endif
+
+namespace nnkern::detail {
+
+/// Whether this file is a part of the compiled library, in which an operator may use the kernels of another
+/// at no cost in compile time.
+#ifdef NNKERN_PART
+inline constexpr bool compiles_all_operators = true;
+#else
+inline constexpr bool compiles_all_operators = false;
+#endif
+
+}  // namespace nnkern::detail

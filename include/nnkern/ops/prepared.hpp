@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nnkern/ops/entry.hpp"
+#include "nnkern/ops/first_call.hpp"
 
 namespace nnkern::detail {
 
@@ -18,6 +19,7 @@ class PreparedOwner {
 
  private:
   std::unique_ptr<const Prepared> prepared_;
+  std::unique_ptr<FirstCall> first_ = std::make_unique<FirstCall>();
   const char* op_;
   Padding padding_;
 };
@@ -31,11 +33,14 @@ NNKERN_DEFINITION Result<Shape> PreparedOwner::output_shape(const Shape& x) cons
 
 NNKERN_DEFINITION Result<> PreparedOwner::run(const AnyConstView& x, const AnyView& y,
                                               const ContextRef& context) const {
+  if (first_ != nullptr && first_->matches(x, y, context.threads())) return first_->run(x, y, context);
   const Result<Shape> shape = output_shape(x.shape());
   if (prepared_ == nullptr) return shape.error();
   NNKERN_TRY(check_weighted_run(op_, x, y, prepared_->input, prepared_->output, shape));
   if (y.shape().elements() == 0) return {};
   const Call call{.x = {&x, 1}, .y = y, .threads = context.threads()};
+  if (first_->claim() && prepared_->bind(call, padding_, [&](const Bound& bound) { first_->add(bound); }))
+    first_->publish(x, y, call.threads);
   return run_at_once(call.x, y, context, [&](Emit emit) { return prepared_->bind(call, padding_, emit); });
 }
 

@@ -43,6 +43,13 @@ struct TileFormat {
   constexpr Index sum_lanes() const { return vector_bytes / sum_bytes(); }
 };
 
+/// Whether tiles heed `TileJob::skips`. Shallow sums of floats would lose more by asking than they can gain,
+/// and signed bytes seldom have a padding of zero.
+constexpr bool skips_taps(const TileFormat& format, bool deep) {
+  return format.accumulator == Scalar::Float ? deep
+                                             : format.sums_integers() && format.input != Scalar::SignedByte;
+}
+
 /// A float from which whole numbers of either sign, up to 2^22, are as far as they are in its bits.
 inline constexpr float sum_shift = 0x1.8p23F;
 
@@ -75,7 +82,10 @@ struct TileJob {
   const Index* taps = nullptr;    ///< byte offsets from a pixel
   Index tap_count = 0;            ///< for depthwise tiles, a multiple of `kr`
   Index run = 0;                  ///< the inputs at each tap: a multiple of `kr`, or for depthwise tiles 1
-  Index panel_input = 0;          ///< bytes from one panel's input to the next's; not for byte tiles
+  /// If not zero, each tap has this many entries after it the bytes of input whose weights are stepped over
+  /// before it. Only for tiles that `skips_taps` names.
+  Index skips = 0;
+  Index panel_input = 0;  ///< bytes from one panel's input to the next's; not for byte tiles
 
   const Byte* weights = nullptr;
   Index panel_bytes = 0;
@@ -118,6 +128,7 @@ struct Tiles {
   ByHeight whole = {};         ///< for a panel
   ByHeight half = {};          ///< for half a panel
   TileKernel lone = nullptr;   ///< dot tiles: one pixel and `lone_panels` panels
+  TileKernel twin = nullptr;   ///< float dot tiles of narrow panels: two pixels and two panels
   TileKernel broad = nullptr;  ///< float dot tiles: `tuning.broad_mr` pixels, and a panel and a half
   /// Byte tiles: writes `TileJob::row_sums` for any number of pixels, given a panel of equal weights.
   TileKernel row_sums = nullptr;

@@ -1,6 +1,7 @@
 // Prepares `conv2d`, and names the algorithm that is a candidate for it.
 #pragma once
 
+#include "nnkern/core/linkage.hpp"
 #include "nnkern/kernels/conv/convolution.hpp"
 #include "nnkern/kernels/conv/depthwise_choice.hpp"
 #include "nnkern/kernels/conv/merged_pixels.hpp"
@@ -12,9 +13,19 @@ template <Storage S>
 std::unique_ptr<Algorithm> choose_conv_algorithm(const ConvJob& job, const WeightsSource& source,
                                                  const Padding& padding, const KernelRequest& request) {
   const ConvAlgorithm wanted = request.algorithm;
-  // Quantised programs are spared the code of the sliding tiles, since they are often the smallest.
+  // Header-only quantised programs are spared the code of the sliding tiles, since they are often the
+  // smallest.
   if constexpr (!in_steps(S)) {
     if (auto sliding = choose_sliding<S, true>(job, source, padding, request)) return sliding;
+  } else if constexpr (compiles_all_operators) {
+    if (job.filter->tiles().depthwise) {
+      if (auto sliding = choose_sliding<S, false>(job, source, padding, request)) return sliding;
+    }
+  }
+  // Merged pixels do better on one channel under a long window, since they use each input many times.
+  const bool is_long = (job.y.width == 1 ? job.vertical : job.horizontal).kernel > nr / 2;
+  if (!is_long || job.filter->groups * job.filter->inputs > 1 || wanted == ConvAlgorithm::FlatRows) {
+    if (auto flat = choose_flat_rows<S>(job, source, request)) return flat;
   }
   if (job.filter->tiles().depthwise || job.filter->sums_halves()) return nullptr;
   if (allows(wanted, ConvAlgorithm::Winograd) && !job.filter->kernel_set.compact()) {
@@ -31,9 +42,7 @@ std::unique_ptr<Algorithm> choose_conv_algorithm(const ConvJob& job, const Weigh
       }
     }
   }
-  if (!allows(wanted, ConvAlgorithm::MergedPixels)) return nullptr;
-  const Index merged_pixels = MergedPixels::best_merge(job, source);
-  return merged_pixels > 1 ? std::make_unique<MergedPixels>(merged_pixels) : nullptr;
+  return allows(wanted, ConvAlgorithm::MergedPixels) ? MergedPixels::choose(job, source) : nullptr;
 }
 
 /// `ConvolutionKind::winograd_gain`; 0 for a window that the method does not have.

@@ -1,8 +1,9 @@
-// Chooses among the sliding depthwise kernels.
+// Chooses among the depthwise algorithms.
 #pragma once
 
 #include "nnkern/kernels/conv/depthwise_bytes.hpp"
 #include "nnkern/kernels/conv/depthwise_ring.hpp"
+#include "nnkern/kernels/conv/flat_rows.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -33,6 +34,13 @@ std::unique_ptr<Algorithm> choose_sliding(const ConvJob& job, const WeightsSourc
   using Narrowest = std::conditional_t<!masks_tails, WholeVectors,
                                        std::conditional_t<in_steps(S), MaskedVectors, HalfVectors>>;
   return first_of({&sliding_kernels<S, WholeVectors, Groups>, &sliding_kernels<S, Narrowest, Groups>});
+}
+
+template <Storage S>
+std::unique_ptr<Algorithm> choose_depthwise_algorithm(const ConvJob& job, const WeightsSource& source,
+                                                      const Padding& padding, const KernelRequest& request) {
+  if (auto sliding = choose_sliding<S, false>(job, source, padding, request)) return sliding;
+  return choose_flat_rows<S>(job, source, request);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -25,7 +25,7 @@ PreparedResult prepare_depthwise_conv2d(Layout layout, const WeightedSetup& setu
                                           .accumulation = params.accumulation},
                                .choose_kernels = by_lanes ? choose_kernel_set<s, TileKind::Depthwise>
                                                           : choose_kernel_set<s, TileKind::Dot>,
-                               .choose_algorithm = choose_sliding<s, false>,
+                               .choose_algorithm = choose_depthwise_algorithm<s>,
                                .request = request},
                               setup);
 }

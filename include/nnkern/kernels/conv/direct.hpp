@@ -58,7 +58,9 @@ inline void run_direct(const ConvJob& job, const DirectPlan& plan, Byte* scratch
 /// The state of a job that is computed directly. Its output is not empty.
 class BoundDirect {
  public:
-  BoundDirect(const ConvJob& job, int threads) : job_(with_rows_joined(job)), plan_(job_, threads) {}
+  BoundDirect(const ConvJob& job, int threads) : job_(with_rows_joined(job)), plan_(job_, threads) {
+    job_.zoning = choose_zoning(job_, plan_.cut.work());
+  }
 
   /// For a job that gives only some of the operator's outputs, the first of them `y_offset` bytes into y.
   /// It leaves the epilogue to a `ReportAll`.
@@ -97,6 +99,8 @@ class BoundDirect {
     const bool aligned = job.vertical.before == 0 && job.horizontal.before == 0;
     if (is_pointwise(job) && aligned && job.y.height > 1 && dense_rows(job.x) && dense_rows(job.y))
       join_rows(job);
+    // The pixels of a single column are evenly spaced too.
+    if (job.y.width == 1 && job.y.height > 1 && job.merged_pixels == 1) job.y.pixel_stride = job.y.row_stride;
     return job;
   }
 

@@ -118,7 +118,7 @@ struct DirectPlan {
   TaskCut cut;
 
   ScratchPart<Index> pixel_offsets;
-  ScratchPart<Index> tap_offsets;
+  ScratchPart<Index> tap_offsets;  ///< and after them, `TileJob::skips`
   ScratchPart<> staged;
   ScratchPart<> raw;      ///< the input on its way to being staged
   ScratchPart<> weights;  ///< widened from compact ones
@@ -138,7 +138,7 @@ struct DirectPlan {
     const Index count = std::min(near_sums, pixels * nc);
     const Index input_bytes = staged_bytes(filter);
     pixel_offsets = cut.reserve<Index>(pixels);
-    tap_offsets = cut.reserve<Index>(filter.taps + 1);
+    tap_offsets = cut.reserve<Index>(2 * filter.taps + 1);
     staged = cut.reserve(size_sum(input_bytes, vector_bytes));  // a run is rounded up to `kr`
     raw = cut.reserve(input_bytes);
     if (filter.widens_for(pixels)) {

@@ -11,6 +11,7 @@
 #include "nnkern/kernels/conv/direct_plan.hpp"
 #include "nnkern/kernels/conv/finish.hpp"
 #include "nnkern/kernels/conv/stray_nan.hpp"
+#include "nnkern/kernels/conv/zones.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -52,7 +53,13 @@ class DirectWorker {
     const Interval columns = next(plan_.column_parts, plan_.columns, job_.y.width);
     const Interval rows = next(plan_.row_parts, plan_.rows, job_.y.height);
     ImageRegion region = region_of(rest, rows, columns, channels);
-    run(region, group, located);
+    if (job_.zoning.crops) {
+      for_each_zone(job_, job_.zoning, rows, columns, [&](Interval down, Interval across) {
+        run(region_of(rest, down, across, channels), group);
+      });
+    } else {
+      run(region, group, located);
+    }
     region.channel += group * filter_.outputs;
     return region;
   }
@@ -93,12 +100,19 @@ class DirectWorker {
     const Interval columns{region.column, region.column + region.columns};
     const Interval channels = depthwise_ ? Interval{region.channel, region.channel + region.channels}
                                          : Interval{group * filter_.inputs, (group + 1) * filter_.inputs};
-    const Index pixel = DirectPlan::pixel_bytes(filter_, region.channels);
+    Index pixel = DirectPlan::pixel_bytes(filter_, region.channels);
     const bool readable = depthwise_ ? !filter_.converts_input && x.channel_stride == x.size &&
                                            pixel == region.channels * x.size
                                      : reads_in_place(filter_, x);
-    const StagedAxis& down = plan_.down;
-    const StagedAxis& across = plan_.across;
+    StagedAxis down = plan_.down;
+    StagedAxis across = plan_.across;
+    if (job_.zoning.crops) {
+      tap_rows_ = taps_inside(down.window, rows, x.height);
+      if (crops_columns(filter_)) tap_columns_ = taps_inside(across.window, columns, x.width);
+      if (tap_columns_.count() == 0) tap_rows_ = {0, 0};
+      down.window = cropped(down.window, tap_rows_);
+      across.window = cropped(across.window, tap_columns_);
+    }
     if (readable && !down.padded(rows, x.height) && !across.padded(columns, x.width)) {
       const Window& v = down.window;
       const Window& h = across.window;
@@ -106,8 +120,10 @@ class DirectWorker {
       tabulate_pixels({region.rows, v.stride * x.row_stride, region.columns, h.stride * x.pixel_stride});
       return tabulate_taps(v.dilation * x.row_stride, h.dilation * x.pixel_stride);
     }
+    // A few channels are staged far sooner without gaps. Their spare lanes then read the next pixels.
+    if (depthwise_ && region.channels < channel_nr) pixel = region.channels * filter_.format().input_bytes();
     Byte* const staged = plan_.staged.in(scratch_);
-    if (filter_.taps > 0)
+    if (tap_rows_.count() > 0)
       InputPacker(filter_, down, across)(x, region.batch, rows, columns, channels, staged, pixel,
                                          plan_.raw.in(scratch_));
     input_ = staged;
@@ -125,8 +141,9 @@ class DirectWorker {
 
   void tabulate_taps(Index row_stride, Index column_stride) const {
     Index* const taps = plan_.tap_offsets.in(scratch_);
-    tabulate(taps, filter_.height, row_stride, filter_.joined ? 1 : filter_.width, column_stride);
+    tabulate(taps, tap_rows_.count(), row_stride, filter_.joined ? 1 : tap_columns_.count(), column_stride);
     taps[filter_.taps] = 0;  // the partner of an odd last tap, whose weights are zero
+    if (job_.zoning.crops) tabulate_skips(taps + filter_.taps + 1, filter_, tap_rows_, tap_columns_);
   }
 
   void find_row_sums(Index pixels) {
@@ -162,6 +179,7 @@ class DirectWorker {
     TileJob& job = pass.job;
     job.input = input_ + (depthwise_ ? done * filter_.format().input_bytes() : 0);
     job.taps = plan_.tap_offsets.in(scratch_);
+    if (job_.zoning.crops) crop_job(job, filter_, tap_rows_, tap_columns_);
     job.has_row_sums = filter_.has_row_sums;
     job.pipeline = pipeline_;
     job.has_checksum = filter_.has_merging_zeros;
@@ -195,7 +213,8 @@ class DirectWorker {
     // are few for the work: bytes, all the more of deep sums, and merged pixels.
     const bool bytes = filter_.stage.type == Scalar::UnsignedByte;
     const bool deep = filter_.depth >= 128 * filter_.format().kr;
-    const int least_tiles = deep && (bytes || job_.merged_pixels > 1) ? 8 : bytes ? 2 : 0;
+    const bool has_few_outputs = bytes || job_.merged_pixels > 1 || job_.zoning.crops;
+    const int least_tiles = deep && has_few_outputs ? 8 : bytes ? 2 : 0;
     const bool short_lines = pass.line < pass.pixels() && pass.line < least_tiles * mr && pass.line % mr != 0;
     if (!filter_.tiles_finish() || filter_.in_doubles || !has_dense_channels(y, job_.merged_pixels) ||
         short_lines)
@@ -363,7 +382,9 @@ class DirectWorker {
   bool depthwise_;
   Pipeline pipeline_;
   Byte* scratch_;
-  bool has_zero_points_ = false;  ///< whether `DirectPlan::zero_points` is filled
+  bool has_zero_points_ = false;          ///< whether `DirectPlan::zero_points` is filled
+  Interval tap_rows_{0, filter_.height};  ///< the part of the window that `input_` is for
+  Interval tap_columns_{0, filter_.width};
   const Byte* input_ = nullptr;
   std::array<Index, 4> pixel_grid_{};  ///< the arguments with which the pixels were last tabulated
   Index located_ = -1;                 ///< numbers the image, the pixels and the group that `input_` is for

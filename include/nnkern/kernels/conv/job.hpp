@@ -23,6 +23,21 @@ inline ImageRegion region_of(Index batch, Interval rows, Interval columns, Inter
           .channels = channels.count()};
 }
 
+/// How the direct algorithm avoids the taps that lie in the padding; see zones.hpp.
+struct Zoning {
+  bool crops = false;  ///< whether it leaves out any
+  bool cuts_rows = false;
+  bool cuts_columns = false;
+};
+
+/// The image with rows for columns.
+template <class T>
+ImageOf<T> turned(ImageOf<T> image) {
+  std::swap(image.height, image.width);
+  std::swap(image.row_stride, image.pixel_stride);
+  return image;
+}
+
 struct ConvJob {
   /// The job with the addresses of one run.
   ConvJob at(const Byte* input, Byte* output) const {
@@ -46,6 +61,7 @@ struct ConvJob {
   Window horizontal = {};
   ConstImage x = {};
   Image y = {};
+  Zoning zoning = {};
   Index merged_pixels = 1;                      ///< real pixels in one of y's
   Index joined_width = 0;                       ///< the width that y had, if its rows were joined
   const OutputLayers* output_layers = nullptr;  ///< those that the tiles apply in this run

@@ -1,9 +1,10 @@
 // `batch_matmul`: each matrix of b is packed into scratch, and then serves as the weights of a pointwise
-// convolution whose pixels are the rows of a.
+// convolution whose pixels are the rows of a. Products with too few rows or columns to pay for that go to
+// thin_matmul.hpp.
 #pragma once
 
 #include "nnkern/kernels/conv/direct.hpp"
-#include "nnkern/spec/batch_matmul.hpp"
+#include "nnkern/kernels/conv/thin_matmul.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
@@ -36,14 +37,14 @@ struct MatmulPlan {
 /// The state of a `batch_matmul` whose output is not empty.
 class BoundMatmul {
  public:
-  BoundMatmul(const Call& call, const BatchMatmulParams& params, KernelSetChoice choose)
-      : source_(source_of(call, params)),
-        filter_(choose({.wide = source_.wide(), .byte_weights = source_.byte_weights()}),
-                source_.weights.type(), source_.weights.shape(), 1, true),
-        job_{.x = without_address(ConstImage::of_matrix(call.x[0], params.transpose_a)),
-             .y = without_address(Image::of_matrix(call.y))},
-        nest_(batches_of(call)),
-        plan_(filter_, nest_.count(), job_.y.width, call.threads) {}
+  /// `source` is one matrix of b, at no address.
+  BoundMatmul(const MatmulBatches& batches, const WeightsSource& source, const KernelSet& kernel_set,
+              int threads)
+      : source_(source),
+        filter_(kernel_set, source_.weights.type(), source_.weights.shape(), 1, true),
+        job_{.x = batches.a, .y = batches.y},
+        nest_(batches.nest),
+        plan_(filter_, nest_.count(), job_.y.width, threads) {}
 
   void emit_to(Emit emit) const {
     emit_state(*this, plan_.whole.scratch_bytes(), filter_.kernel_set.name(), emit);
@@ -55,30 +56,6 @@ class BoundMatmul {
   }
 
  private:
-  /// One matrix of b, at no address.
-  static WeightsSource source_of(const Call& call, const BatchMatmulParams& params) {
-    const AnyConstView& b = call.x[1];
-    const int depth_axis = b.rank() - (params.transpose_b ? 1 : 2);
-    return {.type = call.y.type(),
-            .weights = filter_view(b, {2 * b.rank() - 3 - depth_axis, -1, -1, depth_axis}, nullptr),
-            .input = StorageParams(call.x[0]),
-            .output = StorageParams(call.y)};
-  }
-
-  /// Walks y, a and b from one matrix to the next.
-  static LoopNest<3> batches_of(const Call& call) {
-    LoopNest<3> nest;
-    const AnyView& y = call.y;
-    for (int back = 3; back <= y.rank(); ++back) {
-      const auto stride = [&](const AnyConstView& view) {
-        const int axis = view.rank() - back;
-        return axis >= 0 && view.shape()[axis] != 1 ? byte_stride(view, axis) : 0;
-      };
-      nest.wrap(y.shape()[y.rank() - back], {stride(y), stride(call.x[0]), stride(call.x[1])});
-    }
-    return nest;
-  }
-
   void compute(const MatmulPlan& plan, const Frame& frame) const {
     plan.whole.run(frame.scratch, frame.threads, [&](TaskQueue& queue, Byte* scratch) {
       PackedWeights filter = filter_;
@@ -88,11 +65,12 @@ class BoundMatmul {
       bool packed = false;
       for (Index task = 0; queue.claim(task);) {
         const auto [y, a, b] = nest_.offsets(task);
-        if (const Byte* matrix = frame.x[1] + b;
-            !std::exchange(packed, true) || matrix != source.weights.data()) {
+        if (const Byte* matrix = frame.x[1] + b; !packed || matrix != source.weights.data()) {
           const AnyConstView& like = source_.weights;
           source.weights = {like.type(), matrix, like.shape(), like.strides(), like.quantization()};
-          filter.begin(source);
+          // The bias and the scales serve all matrices, unless packing folds the input's zero point into
+          // them.
+          if (!std::exchange(packed, true) || filter.padding != 0) filter.begin(source);
           run_ranges(frame.threads, plan.each.cut.workers(), filter.panels,
                      [&](Index begin, Index end, int worker) {
                        for (; begin < end; ++begin)
@@ -117,7 +95,24 @@ class BoundMatmul {
 template <DataType D>
 void bind_batch_matmul(const Call& call, const BatchMatmulParams& params, Emit emit) {
   if (call.y.shape().elements() == 0) return;
-  BoundMatmul(call, params, choose_kernel_set<storage_of(D), TileKind::Dot>).emit_to(emit);
+  constexpr Storage s = storage_of(D);
+  const AnyConstView& b = call.x[1];
+  const int depth_axis = b.rank() - (params.transpose_b ? 1 : 2);
+  const WeightsSource source{
+      .type = D,
+      .weights = filter_view(b, {2 * b.rank() - 3 - depth_axis, -1, -1, depth_axis}, nullptr),
+      .input = StorageParams(call.x[0]),
+      .output = StorageParams(call.y)};
+  const MatmulBatches batches(call, params);
+  const bool wide = source.wide();
+  if constexpr (s != Storage::Quant16) {
+    if (b.type() == D && !wide &&
+        BoundThinMatmul::bind(call, params, batches, thin_kernels<s>, source.multiplier(0), emit))
+      return;
+  }
+  const KernelSet kernel_set =
+      choose_kernel_set<s, TileKind::Dot>({.wide = wide, .byte_weights = source.byte_weights()});
+  BoundMatmul(batches, source, kernel_set, call.threads).emit_to(emit);
 }
 
 /// Enough for any strides and quantisations. It reads the tiles' formats alone, so that it links no tiles.
@@ -125,7 +120,6 @@ template <class = void>
 Index batch_matmul_scratch_bytes(DataType type, const Shape& /*a*/, const Shape& b, const Shape& y,
                                  const BatchMatmulParams& params, int threads) {
   if (y.elements() == 0) return 0;
-  const Index rows = y[y.size() - 2];
   const Shape weights{y[y.size() - 1], 1, 1, b[b.size() - (params.transpose_b ? 1 : 2)]};
   Index most = 0;
   const auto consider = [&](auto dot, bool byte_weights = false) {
@@ -133,8 +127,10 @@ Index batch_matmul_scratch_bytes(DataType type, const Shape& /*a*/, const Shape&
     Tiles packed = form;
     if (byte_weights) packed.format.weights = Scalar::SignedByte;
     const PackedWeights filter(set_of(form, packed), byte_weights ? QSymm8 : type, weights, 1, true);
-    most = std::max(
-        most, MatmulPlan(filter, y.elements() / rows / weights[0], rows, threads).whole.scratch_bytes());
+    for_each_stacking(b, y, [&](Index products, Index rows) {
+      most = std::max({most, MatmulPlan(filter, products, rows, threads).whole.scratch_bytes(),
+                       BoundThinMatmul::scratch_bytes(products, rows, weights[3], weights[0], threads)});
+    });
   };
   is_float(type) ? consider(FloatDot{}) : consider(ShortDot{});
   if (is_float(type)) consider(FloatDot{}, true);

@@ -1,22 +1,37 @@
 // For convolutions with too few output channels to fill a vector: several neighbouring outputs become one
 // pixel. Its window is the union of theirs, and each channel has zero weights outside its own
 // (see stray_nan.hpp for what those do to an infinity).
+//
+// A window that is one column is turned *sideways*, together with both images. Its outputs then merge down
+// the column. Even where they do not merge, its taps become one run, which helps if each has very few
+// channels.
 #pragma once
 
 #include "nnkern/kernels/conv/direct.hpp"
+#include "nnkern/kernels/conv/repeated_outputs.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
 class MergedPixels final : public Algorithm {
  public:
-  explicit MergedPixels(Index merged_pixels) : Algorithm(""), merged_pixels_(merged_pixels) {}
+  MergedPixels(Index merged_pixels, bool sideways)
+      : Algorithm(""), merged_pixels_(merged_pixels), sideways_(sideways) {}
+
+  /// The algorithm for a layer that may gain from it, or null.
+  static std::unique_ptr<Algorithm> choose(const ConvJob& job, const WeightsSource& source) {
+    const PackedWeights& filter = *job.filter;
+    if (filter.groups * filter.inputs != source.weights.shape()[3]) return nullptr;
+    const bool sideways = filter.width == 1 && filter.height > 1 && job.vertical.dilation == 1;
+    const Index merged_pixels = best_merge(sideways ? turned_job(job) : job, source);
+    if (merged_pixels == 1 && !(sideways && filter.inputs < 4)) return nullptr;
+    return std::make_unique<MergedPixels>(merged_pixels, sideways);
+  }
 
   /// The best number of outputs to a pixel, or 1 if none saves a quarter of the time.
   static Index best_merge(const ConvJob& job, const WeightsSource& source) {
     const PackedWeights& filter = *job.filter;
     const Window& h = job.horizontal;
-    const bool grouped = filter.groups * filter.inputs != source.weights.shape()[3];
-    if (grouped || h.dilation != 1 || h.stride >= h.kernel) return 1;
+    if (h.dilation != 1 || h.stride >= h.kernel) return 1;
     // A tile of half a panel takes two thirds of the time of a whole one.
     const auto cost = [&](Index merged_pixels) {
       return static_cast<double>(h.span(merged_pixels) * (merged_pixels * filter.outputs <= nr / 2 ? 2 : 3)) /
@@ -32,43 +47,19 @@ class MergedPixels final : public Algorithm {
     return filter.format().takes_bytes() && best > 1 && source.wide(longer) ? 1 : best;
   }
 
-  Result<> pack(const ConvJob& job, const WeightsSource& source) override {
+  [[gnu::cold]] Result<> pack(const ConvJob& given, const WeightsSource& source) override {
+    const ConvJob job = upright(given);
     name = job.filter->kernel_set.own_tiles().names.in_merged_pixels;
-    const AnyConstView& weights = source.weights;
-    const Index outputs = weights.shape()[0];
-    const Shape shape{merged_pixels_ * outputs, weights.shape()[1], job.horizontal.span(merged_pixels_),
-                      weights.shape()[3]};
-    const Result<Memory> values =
-        Memory::allocate(size_product({shape.elements(), element_size(weights.type())}), "packing weights");
-    NNKERN_TRY(values);
-    std::array<float, nr> scales{};
-    std::array<std::int64_t, nr> biases{};
-    Quantization quantization = weights.quantization();
-    for (Index o = 0; o < shape[0] && !quantization.scales.empty(); ++o)
-      scales[to_size(o)] = quantization.scales[to_size(o % outputs)];
-    if (!quantization.scales.empty()) quantization.scales = std::span(scales).first(to_size(shape[0]));
-    const AnyView spread(weights.type(), values->data(), shape, quantization);
-    const AnyView bias(source.bias.type(), biases.data(), {shape[0]});
-    const Index size = element_size(weights.type());
-    const std::int32_t zero = quantization.zero_point;
-    fill_grid({values->data(), 0, size}, &zero, 1, shape.elements(), size);
-    LoopNest<2> nest;
-    for (int axis = 3; axis >= 0; --axis)
-      nest.wrap(weights.shape()[axis], {byte_stride(spread, axis), byte_stride(weights, axis)});
-    nest.wrap(merged_pixels_,
-              {outputs * byte_stride(spread, 0) + job.horizontal.stride * byte_stride(spread, 2), 0});
-    copy_nest(values->data(), static_cast<const Byte*>(weights.data()), nest, size);
-    if (source.bias.present()) {
-      const Index bytes = element_size(bias.type());
-      copy_grid({static_cast<Byte*>(bias.data()), outputs * bytes, bytes},
-                {static_cast<const Byte*>(source.bias.data()), 0, byte_stride(source.bias, 0)},
-                merged_pixels_, outputs, bytes);
-    }
+    const Index outputs = source.weights.shape()[0];
     WeightsSource merged = source;
-    merged.weights = spread;
-    if (source.bias.present()) merged.bias = bias;
-    filter_ = PackedWeights(job.filter->kernel_set, weights.type(), shape, 1, true);
-    if (is_float(weights.type())) {
+    if (sideways_) merged.weights = source.weights.permute({0, 2, 1, 3});
+    const Result<Memory> copies =
+        repeat_outputs(merged, {.copies = merged_pixels_, .columns_later = job.horizontal.stride});
+    NNKERN_TRY(copies);
+    const Shape& shape = merged.weights.shape();
+    filter_ = PackedWeights(job.filter->kernel_set, merged.weights.type(), shape, 1, true);
+    filter_.non_finite = job.filter->non_finite;
+    if (is_float(merged.weights.type()) && merged_pixels_ > 1) {
       filter_.kc = job.filter->kc == 0 ? 0 : merged_kc(job, shape[2]);
       filter_.depth_block = 0;
       filter_.in_doubles = false;
@@ -77,21 +68,29 @@ class MergedPixels final : public Algorithm {
                            .columns = job.horizontal.kernel,
                            .column_stride = job.horizontal.stride};
       filter_.has_merging_zeros = true;
-      filter_.non_finite = job.filter->non_finite;
     }
     return filter_.pack(merged, memory);
   }
 
   bool reads_panels(const PackedWeights& /*filter*/) const override { return false; }
 
-  bool fits(const ConvJob& job) const override { return job.y.width >= 2 * merged_pixels_; }
+  bool fits(const ConvJob& job) const override { return upright(job).y.width >= 2 * merged_pixels_; }
 
-  Index scratch_bytes(const ConvJob& job, int threads) const override {
+  /// Turning an image that is more than one column costs a transposition each way.
+  bool pays(const ConvJob& job) const override {
+    return !sideways_ || job.y.width == 1 || job.vertical.kernel >= (merged_pixels_ > 1 ? 7 : 64);
+  }
+
+  Index row_unit() const override { return sideways_ ? 0 : 1; }
+
+  Index scratch_bytes(const ConvJob& given, int threads) const override {
+    const ConvJob job = upright(given);
     return std::max(direct_scratch_bytes(whole_pixels(job), threads),
                     direct_scratch_bytes(last_pixel(job), threads));
   }
 
-  void bind(const ConvJob& job, int threads, Emit emit) const override {
+  void bind(const ConvJob& given, int threads, Emit emit) const override {
+    const ConvJob job = upright(given);
     const BoundDirect most(whole_pixels(job), threads, 0);
     if (job.y.width % merged_pixels_ == 0) {
       emit_state(most, most.scratch_bytes(), name, emit);
@@ -100,17 +99,29 @@ class MergedPixels final : public Algorithm {
       emit_state(most, std::max(most.scratch_bytes(), last.scratch_bytes()), name, emit);
       emit_state(last, last.scratch_bytes(), name, emit);
     }
-    emit_state(ReportAll(job.y), 0, name, emit);
+    emit_state(ReportAll(given.y), 0, name, emit);
   }
 
  private:
+  /// The job with rows for columns. Its `filter` is still the one for the given job.
+  static ConvJob turned_job(ConvJob job) {
+    std::swap(job.vertical, job.horizontal);
+    job.x = turned(job.x);
+    job.y = turned(job.y);
+    return job;
+  }
+
+  /// The job whose outputs merge along its rows.
+  ConvJob upright(const ConvJob& job) const { return sideways_ ? turned_job(job) : job; }
+
   /// The `kc` of a deep float sum, for a merged window of `columns` columns; 0 if none would do. The
   /// subtotals have to cut the products of all the merged outputs alike, or a flat image would show stripes.
   /// So a subtotal is a row of the window, or an equal share of one pixel's channels. Zero weights add no
   /// rounding.
   static Index merged_kc(const ConvJob& job, Index columns) {
     const PackedWeights& plain = *job.filter;
-    if (plain.width * plain.inputs + plain.height <= most_roundings) return columns * plain.inputs;
+    if (job.horizontal.kernel * plain.inputs + job.vertical.kernel <= most_roundings)
+      return columns * plain.inputs;
     for (Index shares = 1; shares < most_roundings; ++shares) {
       const Index kc = plain.inputs / shares;
       if (plain.inputs % shares == 0 && kc + plain.height * plain.width * shares <= most_roundings) return kc;
@@ -140,6 +151,7 @@ class MergedPixels final : public Algorithm {
   }
 
   Index merged_pixels_;
+  bool sideways_;
   PackedWeights filter_;
 };
 

@@ -70,13 +70,15 @@ class InputPacker {
                 count, pixels * pixel_bytes / element_bytes, element_bytes);
     };
     const bool gathered = down_.gathered || across_.gathered;
-    if (gathered && (down_.padded(rows, x.height) || across_.padded(columns, x.width)))
-      pad(0, height, 0, width);
+    // A small copy is filled whole in less time than it takes to go round its border.
+    const bool fills = gathered || height * row_bytes <= 4096;
+    if (fills && (down_.padded(rows, x.height) || across_.padded(columns, x.width)))
+      pad(0, 1, 0, height * width);
     for (Index i = 0; i < down_.segments(); ++i) {
       const StagedAxis::Segment v = down_.segment(i, rows, x.height);
       for (Index j = 0; j < across_.segments(); ++j) {
         const StagedAxis::Segment h = across_.segment(j, columns, x.width);
-        if (!gathered && (v.count != height || h.count != width)) {
+        if (!fills && (v.count != height || h.count != width)) {
           pad(0, v.to, 0, width);
           pad(v.to, v.count, 0, h.to);
           pad(v.to, v.count, h.to + h.count, width - h.to - h.count);
@@ -98,6 +100,11 @@ class InputPacker {
   /// Stages `count` rows of the image, of which `pixels` is the first.
   void box(const ConstImage& x, Rows pixels, Index count, Index to_stride, Index from_stride,
            Byte* raw) const {
+    if (pixels.count == 1) {  // a column is copied as one row
+      pixels.count = std::exchange(count, 1);
+      pixels.to_stride = to_stride;
+      pixels.from_stride = from_stride;
+    }
     // A few channels with gaps are converted faster once they are dense.
     const bool few =
         filter_.converts_input && pixels.length < block && pixels.from_stride != pixels.length * x.size;
@@ -115,6 +122,13 @@ class InputPacker {
       pixels.from = raw;
       pixels.from_stride = pixel;
       from_stride = pixels.count * pixel;
+    }
+    // Rows whose pixels have no gaps on either side are copied together.
+    if (pixels.from_stride == pixels.length * x.size &&
+        pixels.to_stride == pixels.length * filter_.format().input_bytes()) {
+      pixels.length *= std::exchange(pixels.count, std::exchange(count, 1));
+      pixels.to_stride = to_stride;
+      pixels.from_stride = from_stride;
     }
     for (Index row = 0; row < count; ++row) {
       Rows one = pixels;

@@ -35,6 +35,7 @@ class TaskCut {
     return {std::exchange(worker_bytes_, size_sum(worker_bytes_, bytes))};
   }
 
+  Index work() const { return work_; }
   int workers() const { return workers_; }
   Index tasks() const { return tasks_; }
   Index worker_bytes() const { return worker_bytes_; }

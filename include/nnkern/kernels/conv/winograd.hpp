@@ -67,7 +67,7 @@ class Winograd final : public Algorithm {
   /// The direct algorithm's time over this one's, with the same tiles. It needs the filter's sizes alone.
   static double gain(const WinogradScheme& scheme, const ConvJob& job) {
     const auto [direct, own] = times(scheme, job);
-    return direct / own;
+    return direct * share_left_by_zones(job) / own;
   }
 
   /// Whether a scheme is enough faster than one with fewer points to be worth its larger weights.

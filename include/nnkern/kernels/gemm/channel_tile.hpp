@@ -33,6 +33,10 @@ NNKERN_KERNEL void channel_tile(const TileJob& job) {
       const Byte* weights = job.weights + panel * job.panel_bytes;
       for (const Index* tap = job.taps; tap != job.taps + job.tap_count;
            tap += format.kr, weights += row_bytes) {
+        if constexpr (!format.sums_integers()) {
+          if (job.skips != 0) [[unlikely]]
+            weights += tap[job.skips] * format.nr;
+        }
         const auto w = Taps::load_weights(weights);
         const Index first = in_register(tap[0] + panel * input_bytes);
         const Index last = in_register(tap[format.kr - 1] + panel * input_bytes);

@@ -85,6 +85,8 @@ inline constexpr Tiles dot_tiles = [] {
   if constexpr (!format.sums_integers()) {
     if constexpr (plain && tuning.broad_mr > 0)
       tiles.broad = dot_tile<Dot, Decoder, Stage, tuning.broad_mr, vectors * 3 / 2, Subtotals>;
+    if constexpr (plain && vectors == 2)
+      tiles.twin = dot_tile<Dot, Decoder, Stage, 2, 2 * vectors, Subtotals>;
     if constexpr (!Subtotals) tiles.with_subtotals = &dot_tiles<Dot, Decoder, Stage, true, Core>;
   }
   return tiles;

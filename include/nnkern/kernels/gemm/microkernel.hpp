@@ -222,10 +222,17 @@ NNKERN_ORDERED_KERNEL void dot_tile(const TileJob& job) {
       for (const Index* tap = job.taps; tap != job.taps + job.tap_count; ++tap) {
         auto at = static_cast<Offset>(*tap + panel * job.panel_input);
         const Offset run_end = at + run;
+        if constexpr (skips_taps(format, Subtotals)) {
+          if (job.skips != 0) [[unlikely]] {
+            const auto skipped = static_cast<Offset>(tap[job.skips]);
+            weights += skipped / group * row_bytes;
+            room -= skipped;
+          }
+        }
         // One pass, and one more for each subtotal that ends within the run. Were the body a lambda, g++
         // would keep the sums in memory on Arm.
         for (room -= run;; room += subtotal_run) {
-          const Offset end = Subtotals ? run_end + std::min<Offset>(room, 0) : run_end;
+          const Offset end = Subtotals ? std::max(run_end + std::min<Offset>(room, 0), at) : run_end;
 #if NNKERN_NEON == 64
           if constexpr (format.adds_rows_in_pairs) {
             if (job.pairs_fit[panel] && job.pairs_fit[panel + (Width - 1) / panel_vectors]) [[likely]]

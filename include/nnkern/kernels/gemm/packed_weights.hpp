@@ -209,6 +209,17 @@ class PackedWeights {
       Byte* to = weights_ + (limb * groups + index / panels) * group_bytes_ + index % panels * panel_bytes;
       Byte* by_channel = workspace;
       Byte* by_row = widens ? workspace + workspace_bytes() / 2 : to;
+      // The whole panel of a matrix of floats is a plain copy of part of it, or the transpose.
+      if (format().accumulator == Scalar::Float && !kernel_set.compact() && count == panel_channels &&
+          depth == source.weights.shape()[3] && merged_ == 1) {
+        const AnyConstView& w = source.weights;
+        copy_grid({by_row, count * limb_bytes_, limb_bytes_},
+                  {static_cast<const Byte*>(w.data()) + first * byte_stride(w, 0), byte_stride(w, 3),
+                   byte_stride(w, 0)},
+                  depth, count, limb_bytes_);
+        if (widens) kernel_set.widen_weights(one_row(to, by_row, depth * count), stored);
+        continue;
+      }
       std::memset(by_channel, stored.zero ^ stored.flip, to_size(panel_channels * channel_bytes));
       collect(source.weights, limb, first, count, by_channel);
       for (Index o = 0; o < count && padding != 0; ++o) {

@@ -107,6 +107,11 @@ void cover_with_tiles(const Tiles& tiles, Index pixels, Index channels, const F&
     if (2 * whole.count > lone_panels)
       return f(TileCall{tiles.lone, all, {whole.first + whole.count - lone_panels, lone_panels}});
   }
+  // Two pixels of floats have too few sums in one panel as well.
+  if (pixels == 2 && tiles.twin != nullptr && whole.count >= 2) {
+    whole = {whole.count - whole.count % 2, whole.count % 2};
+    f(TileCall{tiles.twin, all, {0, whole.first}});
+  }
   cover_pixels(tiles, false, all, whole, f);
 }
 

@@ -42,6 +42,18 @@ NNKERN_INLINE F32 at_most(F32 x, F32 bound) { return xsimd::min(x, bound); }
 NNKERN_INLINE F32 maximum(F32 a, F32 b) { return xsimd::max(a, b); }
 NNKERN_INLINE F32 minimum(F32 a, F32 b) { return xsimd::min(a, b); }
 
+// xsimd has no dot products.
+NNKERN_INLINE I32 dot_pairs(I16 a, I16 b) {
+  const int32x4_t low = vmull_s16(vget_low_s16(cast<int16x8_t>(a)), vget_low_s16(cast<int16x8_t>(b)));
+  const int32x4_t high = vmull_s16(vget_high_s16(cast<int16x8_t>(a)), vget_high_s16(cast<int16x8_t>(b)));
+#if NNKERN_NEON == 64
+  return cast<I32>(vpaddq_s32(low, high));
+#else
+  return cast<I32>(vcombine_s32(vpadd_s32(vget_low_s32(low), vget_high_s32(low)),
+                                vpadd_s32(vget_low_s32(high), vget_high_s32(high))));
+#endif
+}
+
 // xsimd has no products of fractions.
 NNKERN_INLINE I16 times_fraction(I16 a, I16 b) {
   return cast<I16>(vqrdmulhq_s16(cast<int16x8_t>(a), cast<int16x8_t>(b)));
