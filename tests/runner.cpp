@@ -71,6 +71,7 @@
 #include "same_bits.cpp"
 #include "simd.cpp"
 #include "spatial.cpp"
+#include "special_shapes.cpp"
 #include "thread_pool.cpp"
 #include "views.cpp"
 #include "weighted.cpp"

@@ -101,6 +101,11 @@ NNKERN_IMAGE_TEST(ValueTypes, "long sums neither wrap nor drift", "[pool2d][redu
   trial.check(subject::reduce({ReduceFunction::Mean, {1}}), {tall}, options);
   trial.check(subject::pool2d({PoolFunction::Average, {299, 1}}),
               {trial.arranged(tall.permuted({0, 3, 1, 2}))}, options);
+  for (const Index channels : {12, 20}) {  // too few for a band, and with gaps between the positions
+    Sample columns(type, {1, channels, 300, 2}, x.quantization());
+    columns.fill(x.stored()[0]);
+    trial.check(subject::pool2d({PoolFunction::Average, {300, 1}, 2}), {trial.arranged(columns)}, options);
+  }
 }
 
 NNKERN_IMAGE_TEST(ValueTypes, "pool2d of a whole, deep image", "[pool2d]") {

@@ -114,8 +114,8 @@ struct Bound {
   static constexpr std::size_t state_alignment = 16;
 
   template <class State>
-  explicit Bound(const State& bound, Index scratch = 0)
-      : state(&bound), size(sizeof bound), scratch_bytes(scratch) {
+  explicit Bound(const State& bound, Index scratch = 0, const char* algorithm = nullptr)
+      : state(&bound), size(sizeof bound), scratch_bytes(scratch), kernel(algorithm) {
     static_assert(std::is_trivially_copyable_v<State> && alignof(State) <= state_alignment);
     run = [](const void* self, const Frame& frame) { static_cast<const State*>(self)->run(frame); };
     if constexpr (requires { &State::run_region; }) {
@@ -139,8 +139,8 @@ struct Bound {
 
   const void* state;
   std::size_t size;
-  Index scratch_bytes;           ///< for `Call::threads`
-  const char* kernel = nullptr;  ///< the algorithm of a weighted operator
+  Index scratch_bytes;  ///< for `Call::threads`
+  const char* kernel;   ///< the algorithm, where an operator has several
   void (*run)(const void* state, const Frame&);
   /// Element-wise operators only: computes any region of y on the calling thread, with no further binding.
   void (*run_region)(const void* state, const Frame&, const Region&) = nullptr;

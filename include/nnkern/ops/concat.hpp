@@ -39,11 +39,16 @@ inline Result<> concat(const detail::InputList& inputs, const AnyView& y, const 
   using namespace detail;
   NNKERN_TRY(check_concat(inputs, y, params));
   const int axis = normal_axis(params.axis, y.rank());
-  for (Index i = 0, end = 0; i < inputs.size(); ++i) {
+  // Two inputs at a time, since those may be copied together.
+  for (Index i = 0, end = 0; i < inputs.size(); i += 2) {
     const AnyConstView x = inputs[i];
-    end += x.shape()[axis];
-    NNKERN_TRY(entry::run<ConcatOp, any_type>(params, NHWC, {x}, y.slice(axis, end - x.shape()[axis], end),
-                                              context));
+    const AnyConstView next = i + 1 < inputs.size() ? inputs[i + 1] : AnyConstView{};
+    const Index begin = end;
+    end += x.shape()[axis] + next.shape()[axis];
+    const auto run = [&](entry::Inputs some) {
+      return entry::run<ConcatOp, any_type>(params, NHWC, some, y.slice(axis, begin, end), context);
+    };
+    NNKERN_TRY(next.present() ? run({x, next}) : run({x}));
   }
   return {};
 }

@@ -23,8 +23,8 @@ struct ResizeOp : Descriptor<ResizeParams> {
   static AxisSource source(const Params& /*params*/, const Call& call, std::size_t /*input*/, int axis) {
     return same_axis(axis, !is_spatial(call.layout, axis));
   }
-  static Index scratch_bytes(const Params& /*params*/, const auto& call) {
-    return resize_scratch_bytes(call);
+  static Index scratch_bytes(const Params& params, const auto& call) {
+    return resize_scratch_bytes(params, call);
   }
   template <DataType D>
   static void bind(const Params& params, const Call& call, Emit emit) {

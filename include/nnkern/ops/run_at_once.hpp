@@ -5,7 +5,7 @@
 
 namespace nnkern::detail {
 
-/// As many as a batch norm has. Only `concat` takes more, and is run one input at a time.
+/// As many as a batch norm has. Only `concat` takes more, and is run two inputs at a time.
 inline constexpr std::size_t most_inputs = 5;
 
 /// Fills the table, if there is one, and runs.

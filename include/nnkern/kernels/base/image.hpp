@@ -57,6 +57,12 @@ struct ImageOf {
     return data + n * batch_stride + row * row_stride + column * pixel_stride + channel * channel_stride;
   }
 
+  /// Makes the rows columns, and the columns rows.
+  void swap_axes() {
+    std::swap(height, width);
+    std::swap(row_stride, pixel_stride);
+  }
+
   ImageOf part(const ImageRegion& region) const {
     ImageOf image = *this;
     image.data = at(region.batch, region.row, region.column, region.channel);

@@ -63,9 +63,14 @@ struct PowerOfTwo {
     const F32 shifted = no_contract(x + shifter);
     whole = Exponential<S>::power(cast<U32>(to_bits(shifted)));
     r = x - no_contract(shifted - shifter);
-    slope = Rough
-                ? polynomial<S>(r, 0.693124175F, 0.240240991F, 0.0559064671F, 0.00958286971F)
-                : polynomial<S>(r, 0.693147123F, 0.240223512F, 0.0555050038F, 0.00966625009F, 0.00133335474F);
+    slope = slope_at(r);
+  }
+
+  /// `(2^x - 1) / x`, for x from -1/2 to 1/2.
+  NNKERN_INLINE static F32 slope_at(F32 x) {
+    return Rough
+               ? polynomial<S>(x, 0.693124175F, 0.240240991F, 0.0559064671F, 0.00958286971F)
+               : polynomial<S>(x, 0.693147123F, 0.240223512F, 0.0555050038F, 0.00966625009F, 0.00133335474F);
   }
 
   NNKERN_INLINE F32 value() const { return times<S>(whole, times_plus<S>(r, slope, F32(1))); }
@@ -95,6 +100,21 @@ NNKERN_INLINE F32 tanh_of_bits(F32 x) {
   const PowerOfTwo<S> e(clamped(x, F32(-30), F32(30)));
   const F32 grown = times_plus<S>(e.whole * e.r, e.slope, e.whole - F32(1));
   return divide(grown, grown + F32(2));
+}
+
+/// `tanh(x)`. With `exp(2 * x) = 2^n * p`, it is `(p - 2^-n) / (p + 2^-n)`. That takes the fewest
+/// instructions where multiplies and adds may fuse.
+template <Storage S>
+NNKERN_INLINE F32 tanh_of(F32 x) {
+  static_assert(S != Storage::Quant8);
+  constexpr float two_over_ln2 = 2.88539008F;
+  const F32 limited = clamped(x, F32(-10), F32(10));
+  const F32 shifter(0x1.8p23F + 127);
+  const F32 shifted = no_contract(multiply_add(limited, F32(-two_over_ln2), shifter));
+  const F32 inverse = Exponential<S>::power(cast<U32>(to_bits(shifted)));
+  const F32 r = multiply_add(limited, F32(two_over_ln2), no_contract(shifted - shifter));
+  const F32 difference = multiply_add(r, PowerOfTwo<S>::slope_at(r), F32(1) - inverse);
+  return divide(difference, multiply_add(inverse, F32(2), difference));
 }
 
 /// `log(1 + u)` for u from -1/2 to 1, as twice the inverse hyperbolic tangent of `u / (2 + u)`.

@@ -1,6 +1,7 @@
 // `pad`: a copy of x, which then grows to all of y, one axis at a time.
 #pragma once
 
+#include "nnkern/kernels/copy/join.hpp"
 #include "nnkern/kernels/copy/move.hpp"
 #include "nnkern/spec/movement.hpp"
 
@@ -23,11 +24,19 @@ inline void pad_side(const PadParams& params, const Call& call, const AnyView& v
 
 inline void bind_pad(const PadParams& params, const Call& call, Emit emit) {
   const AnyConstView& x = call.x[0];
+  for (int axis = 0; params.mode == PadMode::Constant && axis < x.rank(); ++axis) {
+    Shape grown = x.shape();
+    grown[axis] += params.after[axis];
+    if (params.after[axis] == 0 || grown != call.y.shape()) continue;
+    if (const auto join = BoundJoin::padded(call, axis, params.value)) return emit(Bound(*join, 0, "join"));
+  }
   // The part of y that is filled once the axes from `first_padded` on have been padded.
   const auto filled = [&](int first_padded) {
     AnyView view = call.y;
-    for (int axis = 0; axis < first_padded; ++axis)
-      view = view.slice(axis, params.before[axis], params.before[axis] + x.shape()[axis]);
+    for (int axis = 0; axis < first_padded; ++axis) {
+      if (x.shape()[axis] != view.shape()[axis])
+        view = view.slice(axis, params.before[axis], params.before[axis] + x.shape()[axis]);
+    }
     return view;
   };
   emit_copy<Move>(call, 0, x, filled(x.rank()), emit);

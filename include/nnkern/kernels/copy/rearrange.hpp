@@ -1,6 +1,7 @@
 // The operators that copy their inputs in another order: `permute`, `strided_slice`, `split` and `concat`.
 #pragma once
 
+#include "nnkern/kernels/copy/join.hpp"
 #include "nnkern/kernels/copy/move.hpp"
 #include "nnkern/kernels/elementwise/convert.hpp"
 #include "nnkern/spec/movement.hpp"
@@ -43,6 +44,15 @@ inline void bind_concat(const ConcatParams& params, const Call& call, Emit emit)
     const AnyConstView& x = call.x[to_size(input)];
     end += x.shape()[axis];
     const AnyView part = call.y.slice(axis, end - x.shape()[axis], end);
+    if (input + 1 < std::ssize(call.x)) {
+      const Index next_end = end + call.x[to_size(input + 1)].shape()[axis];
+      if (const auto join = BoundJoin::of_inputs(call, input, {part, call.y.slice(axis, end, next_end)})) {
+        emit(Bound(*join, 0, "join"));
+        end = next_end;
+        ++input;
+        continue;
+      }
+    }
     if (x.quantization() == part.quantization()) {
       emit_copy<Move>(call, input, x, part, emit);
     } else if (part.shape().elements() > 0) {

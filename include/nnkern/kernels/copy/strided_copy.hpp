@@ -19,7 +19,13 @@ NNKERN_KERNEL inline void copy_rows(Grid to, ConstGrid from, Index rows, Index b
   with_unit(bytes, [&](auto unit) NNKERN_LAMBDA {
     using V = Vector<std::uint8_t, decltype(unit)::value>;
     for (Index r = 0; r < rows; ++r, to.data += to.row_stride, from.data += from.row_stride) {
-      cover(bytes, unit, [&](Index at) NNKERN_LAMBDA { store(to.data + at, load<V>(from.data + at)); });
+      const auto move = [&](Index at) NNKERN_LAMBDA { store(to.data + at, load<V>(from.data + at)); };
+      if constexpr (sizeof(V) == move_bytes) {
+        cover(bytes, unit, move);
+      } else {  // the row is shorter than two units
+        move(0);
+        move(bytes - unit);
+      }
     }
   });
 }

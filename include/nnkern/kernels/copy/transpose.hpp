@@ -16,7 +16,15 @@ struct Mover {
   /// Copies element by element, for any strides.
   NNKERN_KERNEL static void each(Grid to, ConstGrid from, Index rows, Index columns) {
     for (Index r = 0; r < rows; ++r) {
-      for (Index c = 0; c < columns; ++c) store(to.at(r, c), load<Value>(from.at(r, c)));
+      Index c = 0;
+      for (; c + 4 <= columns; c += 4) {
+        Byte* const target = in_register(to.at(r, c));
+        const Byte* const source = in_register(from.at(r, c));
+        Value values[4];
+        unroll<4>([&](int i) NNKERN_LAMBDA { values[i] = load<Value>(source + i * from.column_stride); });
+        unroll<4>([&](int i) NNKERN_LAMBDA { store(target + i * to.column_stride, values[i]); });
+      }
+      for (; c < columns; ++c) store(to.at(r, c), load<Value>(from.at(r, c)));
     }
   }
 
@@ -53,7 +61,10 @@ struct Mover {
     // A strip fills whole cache lines of `to` while the lines of `from` that it reads are still near. Fewer
     // of those fit where their distance is a multiple of a large power of two.
     const Index fitting = 32768 / std::max<Index>(from.column_stride & -from.column_stride, 256);
-    const Index strip = std::min(std::max(fitting, 64 / Size), columns);
+    const Index widest = std::max(fitting, 64 / Size);
+    // The last strip steps back, which wastes little if all are of like width.
+    const Index strip =
+        columns <= widest ? columns : round_up(ceil_div(columns, ceil_div(columns, widest)), 64 / Size);
     cover(columns, strip, [&](Index first) NNKERN_LAMBDA {
       cover(rows, side, [&](Index r) NNKERN_LAMBDA {
         const Byte* const sources = from.data + r * Size + first * from.column_stride;
@@ -114,6 +125,35 @@ struct Mover {
     });
   }
 
+  /// Copies between pixels of fewer than `side` packed values and their planes, in squares as `transpose`
+  /// does. The 16 bytes of a pixel reach into the next ones, so the last few pixels are left out. Returns how
+  /// many were copied.
+  template <bool ToPlanes>
+  NNKERN_KERNEL static Index transpose_pixels(Byte* to, const Byte* from, Index planes, Index plane_stride,
+                                              Index pixels) {
+    const Index pixel = planes * Size;
+    const Index count = pixels + 1 - ceil_div(side, planes);
+    if (count < side) return 0;
+    cover(count, side, [&](Index first) NNKERN_LAMBDA {
+      const Byte* source = from + first * (ToPlanes ? pixel : Size);
+      Byte* target = to + first * (ToPlanes ? Size : pixel);
+      ByteVector<16> v[side];
+      NNKERN_UNROLL
+      for (int i = 0; i < side; ++i) {
+        v[i] = load<ByteVector<16>>(source);
+        source = in_register(source + (ToPlanes ? pixel : i + 1 < planes ? plane_stride : 0));
+      }
+      rows_to_columns<Size, side>(v);
+      NNKERN_UNROLL
+      for (int i = 0; i < side; ++i) {
+        if (ToPlanes && i == planes) break;
+        store(target, v[i]);
+        target = in_register(target + (ToPlanes ? plane_stride : pixel));
+      }
+    });
+    return count;
+  }
+
   /// Chooses among the above.
   static void copy(Grid to, ConstGrid from, Index rows, Index columns) {
     if (to.column_stride == Size) {
@@ -133,6 +173,18 @@ struct Mover {
         }
         if constexpr (lanes128 > 1) {
           if (rows >= width && columns >= side) return transpose_narrow(to, from, rows, columns);
+        }
+        if constexpr (Size <= 2) {
+          if (rows > 1 && rows < side && from.column_stride == rows * Size) {
+            const Index done = transpose_pixels<true>(to.data, from.data, rows, to.row_stride, columns);
+            to.data += done * Size, from.data += done * rows * Size, columns -= done;
+          } else if (columns < side && to.row_stride == columns * Size) {
+            const Index done = transpose_pixels<false>(to.data, from.data, columns, from.column_stride, rows);
+            to.data += done * columns * Size, from.data += done * Size, rows -= done;
+          }
+        }
+        if constexpr (move_bytes > 16) {
+          if (rows >= side && columns >= side) return transpose<16>(to, from, rows, columns);
         }
       }
     }

@@ -26,7 +26,8 @@ NNKERN_INLINE F32 activate(F32 x, F32 a, F32 b) {
   if constexpr (F == Gelu) return x * normal_probability<S>(x);
   if constexpr (F == GeluTanh) return logistic<S>(x, x * polynomial<S>(x * x, -1.59576912F, -0.0713548163F));
   if constexpr (F == Sigmoid) return logistic<S>(F32(1), negated(x));
-  if constexpr (F == Tanh) return a * tanh_of_bits<S>(b * F32(2.88539008F) * x);
+  if constexpr (F == Tanh && S == Storage::Quant8) return a * tanh_of_bits<S>(b * F32(2.88539008F) * x);
+  if constexpr (F == Tanh && S != Storage::Quant8) return a * tanh_of<S>(b * x);
   if constexpr (F == Linear) return times_plus<S>(a, x, b);
   if constexpr (F == SoftRelu)
     return at_least(x, zero) + log_of_one_plus<S>(exp_of_negative<S>(negated(magnitude(x))));
@@ -93,6 +94,14 @@ NNKERN_KERNEL void activation_kernel(const MapRun& run, const ActivationConstant
   });
 }
 
+/// For floats, where a and b are 1. It gives the bits of `activation_kernel`, with two multiplies fewer.
+template <Storage S>
+NNKERN_KERNEL void plain_tanh_kernel(const MapRun& run, const ActivationConstants& /*constants*/) {
+  const Reader<S> read;
+  map_blocks<1>(run, Writer<S>(),
+                [&](int i, const Byte* const* from) NNKERN_LAMBDA { return tanh_of<S>(read(from[0], i)); });
+}
+
 template <Storage S>
 NNKERN_KERNEL void long_activation_kernel(const MapRun& run, const ActivationConstants& constants) {
   const ActivationConstants c = constants;
@@ -134,6 +143,10 @@ void bind_activation(const ActivationParams& params, const Call& call, Emit emit
     constants.formula = activation_formulas<arithmetic_for(storage_of(D))>[number - first_long_activation];
   const auto kernel =
       is_long ? long_activation_kernel<storage_of(D)> : activation_kernels<storage_of(D)>[number];
+  if constexpr (is_float(D)) {
+    if (params.function == Activation::Tanh && constants.a == 1 && constants.b == 1)
+      return emit_unary(call, plain_tanh_kernel<storage_of(D)>, constants, 12, emit);
+  }
   if constexpr (storage_of(D) == Storage::Quant8) {
     if (params.function <= Activation::BoundedRelu && x.quantization() == call.y.quantization()) {
       const Clamp clamp =

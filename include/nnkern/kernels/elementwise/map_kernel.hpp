@@ -32,17 +32,24 @@ using MapKernel = void (*)(const MapRun&, const Constants&);
 template <int Inputs, Index Size, class F>
 NNKERN_INLINE void for_each_block(const MapRun& run, const F& f) {
   constexpr Index to_step = block * Size;
+  const Index row_bytes = run.blocks * to_step;
+  const Index to_gap = run.to_stride - row_bytes;
+  const Byte* from[Inputs];
   Index step[Inputs];
-  unroll<Inputs>([&](int k) NNKERN_LAMBDA { step[k] = run.step[k]; });
-  for (Index row = 0; row < run.rows; ++row) {
-    const Byte* from[Inputs];
-    unroll<Inputs>([&](int k) NNKERN_LAMBDA { from[k] = run.from[k] + row * run.stride[k]; });
-    Byte* to = run.to + row * run.to_stride;
-    for (Byte* const end = to + run.blocks * to_step; to != end; to += to_step) {
+  Index gap[Inputs];  // from the end of a row to the start of the next
+  unroll<Inputs>([&](int k) NNKERN_LAMBDA {
+    from[k] = run.from[k];
+    step[k] = run.step[k];
+    gap[k] = run.stride[k] - run.blocks * step[k];
+  });
+  Byte* to = run.to;
+  for (Index rows = run.rows; rows > 0; --rows, to += to_gap) {
+    for (Byte* const end = to + row_bytes; to != end; to += to_step) {
       prefetch_output<to_step>(to);
       f(to, from);
       unroll<Inputs>([&](int k) NNKERN_LAMBDA { from[k] += step[k]; });
     }
+    unroll<Inputs>([&](int k) NNKERN_LAMBDA { from[k] += gap[k]; });
   }
 }
 

@@ -79,7 +79,8 @@ struct Lines {
   Index piece_length = 0;
   Index run_pieces = 0;
   Index pieces = 0;
-  Index batch = 1;  ///< groups that need no staging and together fit into a piece
+  Index batch = 1;             ///< groups that need no staging and together fit into a piece
+  Index merged_positions = 1;  ///< see bands.hpp
 };
 
 /// The constants of a kernel on lines. Each uses those that it needs.
@@ -105,8 +106,7 @@ class BoundLines {
       : arguments(constants),
         kernel_(kernel),
         groups_(lines.outer.count() * lines.groups),
-        work_(size_product(
-            {groups_, lines.along ? lines.length / block + 2 : lines.length, block / short_block * cost})),
+        work_(size_product({lines.outer.count(), blocks_of(lines), block / short_block * cost})),
         lines_(lines) {}
 
   void run(const Frame& frame) const { run(frame.y, frame.x[0], arguments, frame.threads); }
@@ -120,8 +120,15 @@ class BoundLines {
   }
 
   LineArguments arguments;
+  const char* algorithm = nullptr;  ///< for `Bound::kernel`
 
  private:
+  /// The blocks in all lines of one position of `outer`, roughly.
+  static Index blocks_of(const Lines& lines) {
+    const Index count = lines.lines.extent;
+    return lines.along ? count * (lines.length / block + 2) : ceil_div(count, block) * lines.length;
+  }
+
   LineKernel kernel_;
   Index groups_;
   Index work_;

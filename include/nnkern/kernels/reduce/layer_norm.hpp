@@ -17,34 +17,42 @@ NNKERN_KERNEL void layer_norm_lines(const Lines& lines, Index begin, Index end,
   const float* const beta = arguments.beta;
   const bool along = lines.along;
   float values[3][block] = {};
-  for (Line<S> line(lines, begin, arguments.x); begin < end; ++begin) {
-    line.next();
-    find_moments(line, [&](Index k, const Moments& moments) {
-      const Affine affine(moments.mean(), 1 / std::sqrt(moments.variance() + arguments.epsilon), 0);
-      values[0][k] = affine.pivot;
-      values[1][k] = affine.gain;
-      values[2][k] = affine.shift;
-    });
-    const auto spread = [&](const float* v) NNKERN_LAMBDA {
-      return make_block([&](int i) NNKERN_LAMBDA { return along ? F32(v[0]) : load<F32>(v + i * lanes); });
-    };
-    const Block pivot = spread(values[0]);
-    const Block gain = spread(values[1]);
-    const Block shift = spread(values[2]);
-    const auto normalize = [&](const auto& finish) NNKERN_LAMBDA {
-      line.transform(write, [&](int i, F32 x, Index at) NNKERN_LAMBDA {
-        return scaled<S>(finish(times_plus<S>(x - pivot[i], gain[i], shift[i]), at, i * lanes), to_steps);
+  Index count = 0;
+  for (Line<S> line(lines, begin, arguments.x); begin < end; begin += count) {
+    // Either the batch or the group has a single line, so each line has a place of its own in `values`.
+    count = line.next_batch(end - begin);
+    for (Index b = 0; b < count; ++b) {
+      line.visit(b);
+      find_moments(line, [&](Index k, const Moments& moments) {
+        const Affine affine(moments.mean(), 1 / std::sqrt(moments.variance() + arguments.epsilon), 0);
+        values[0][b + k] = affine.pivot;
+        values[1][b + k] = affine.gain;
+        values[2][b + k] = affine.shift;
       });
-    };
-    if (gamma == nullptr) {
-      normalize([](F32 x, Index, Index) NNKERN_LAMBDA { return x; });
-    } else if (along) {
-      normalize([&](F32 x, Index at, Index lane) NNKERN_LAMBDA {
-        return times_plus<S>(x, load<F32>(gamma + at + lane), load<F32>(beta + at + lane));
-      });
-    } else {
-      normalize([&](F32 x, Index at, Index)
-                    NNKERN_LAMBDA { return times_plus<S>(x, F32(gamma[at]), F32(beta[at])); });
+    }
+    for (Index b = 0; b < count; ++b) {
+      line.visit(b);
+      const auto spread = [&](const float* v) NNKERN_LAMBDA {
+        return make_block([&](int i) NNKERN_LAMBDA { return along ? F32(v[b]) : load<F32>(v + i * lanes); });
+      };
+      const Block pivot = spread(values[0]);
+      const Block gain = spread(values[1]);
+      const Block shift = spread(values[2]);
+      const auto normalize = [&](const auto& finish) NNKERN_LAMBDA {
+        line.transform(write, [&](int i, F32 x, Index at) NNKERN_LAMBDA {
+          return scaled<S>(finish(times_plus<S>(x - pivot[i], gain[i], shift[i]), at, i * lanes), to_steps);
+        });
+      };
+      if (gamma == nullptr) {
+        normalize([](F32 x, Index, Index) NNKERN_LAMBDA { return x; });
+      } else if (along) {
+        normalize([&](F32 x, Index at, Index lane) NNKERN_LAMBDA {
+          return times_plus<S>(x, load<F32>(gamma + at + lane), load<F32>(beta + at + lane));
+        });
+      } else {
+        normalize([&](F32 x, Index at, Index)
+                      NNKERN_LAMBDA { return times_plus<S>(x, F32(gamma[at]), F32(beta[at])); });
+      }
     }
   }
 }

@@ -28,9 +28,6 @@ inline Grouping group_lines(Lines& lines, Index unit) {
 template <bool AreRows, Index Unit>
 class LineGroup {
  public:
-  /// The most groups that are reduced together. Their partial results lie on the stack.
-  static constexpr Index widest_band = AreRows ? 1 : 32 * short_block / block;
-
   NNKERN_INLINE LineGroup(const Lines& lines, Index index)
       : lines_(lines),
         group_(index % lines.groups),
@@ -62,22 +59,6 @@ class LineGroup {
     return make_block([&](int i) NNKERN_LAMBDA { return reducer.finish(all[i], end - begin); });
   }
 
-  /// How many groups, from this one on and at most `most`, to reduce together.
-  NNKERN_INLINE Index band(Index most) const {
-    return !AreRows && is_banded() ? std::min({most, widest_band, lines_.lines.extent / block - (group_ - 1)})
-                                   : 1;
-  }
-
-  /// As `reduce` for each group of a band.
-  template <class R>
-  NNKERN_INLINE void reduce_band(const R& reducer, Index begin, Index end, Index groups,
-                                 Block* results) const {
-    if constexpr (!AreRows) {
-      if (is_banded()) return combine_band(reducer, begin, end, groups, results);
-    }
-    results->assign(reduce(reducer, begin, end));
-  }
-
   /// Writes one result of `Size` bytes for each line of the group. `make(to)` stores a whole block of them.
   template <Index Size, class F>
   NNKERN_INLINE void put(const F& make) const {
@@ -93,54 +74,6 @@ class LineGroup {
   }
 
  private:
-  /// Positions that lie far apart fall into a few cache sets, whereas a band of groups is read in long runs.
-  NNKERN_INLINE bool is_banded() const {
-    return width_ == block && lines_.lines.extent >= 4 * short_block && lines_.length > 8 &&
-           std::abs(lines_.run.stride[0]) >= 1024;
-  }
-
-  /// Reads each position of all the groups before the next one.
-  template <class R>
-  NNKERN_INLINE void combine_band(const R& reducer, Index begin, Index end, Index groups,
-                                  Block* results) const {
-    constexpr int count = block / R::unit;
-    const Index step = lines_.run.stride[0];
-    typename R::Vector v[widest_band * count];
-    // Takes in the `N` positions from `at` on, in pairs if there are several.
-    const auto pass = [&]<int N>(std::integral_constant<int, N>, Index at, bool first) NNKERN_LAMBDA {
-      const Byte* start = x_ + at * step;
-      for (auto* value = v; value != v + groups * count; value += count, start += block * R::size) {
-        typename R::Vector joined[count];
-        const Byte* from = start;
-        unroll<(N + 1) / 2>([&](int pair) NNKERN_LAMBDA {
-          from = in_register(pair == 0 ? from : from + 2 * step);
-          unroll<count>([&](int i) NNKERN_LAMBDA {
-            const auto read = [&](Index k) NNKERN_LAMBDA {
-              return reducer.read(from + k * step + i * R::unit * R::size, at + 2 * pair + k, i);
-            };
-            if constexpr (N == 1) {
-              joined[i] = first ? read(0) : R::combine(value[i], read(0));
-            } else {
-              joined[i] = R::combine(pair == 0 ? value[i] : joined[i], read(0), read(1));
-            }
-          });
-        });
-        unroll<count>([&](int i) NNKERN_LAMBDA { value[i] = joined[i]; });
-      }
-    };
-    pass(std::integral_constant<int, 1>{}, begin, true);
-    Index next = begin + 1;
-    for (; next + 8 <= end; next += 8) pass(std::integral_constant<int, 8>{}, next, false);
-    for (; next + 2 <= end; next += 2) pass(std::integral_constant<int, 2>{}, next, false);
-    if (next < end) pass(std::integral_constant<int, 1>{}, next, false);
-    constexpr int parts = block_vectors / count;
-    for (Index k = 0; k < groups; ++k) {
-      results[k].assign(make_block([&](int i) NNKERN_LAMBDA {
-        return reducer.finish(R::floats(v[k * count + i / parts], i % parts), end - begin);
-      }));
-    }
-  }
-
   /// Whether the group's columns fit into half a block, and are loaded under a mask.
   NNKERN_INLINE bool is_narrow() const { return masks_tails && width_ <= block / 2; }
 

@@ -1,6 +1,7 @@
 // One value from each line.
 #pragma once
 
+#include "nnkern/kernels/reduce/bands.hpp"
 #include "nnkern/kernels/reduce/integer_lines.hpp"
 #include "nnkern/kernels/reduce/multi_line.hpp"
 #include "nnkern/kernels/reduce/product.hpp"
@@ -49,48 +50,45 @@ NNKERN_KERNEL void reduce_groups(const Lines& lines, Index begin, Index end, con
   constexpr Index piece = !AreRows                  ? piece_blocks
                           : R == Reduction::Squares ? 256
                                                     : piece_blocks * Reducer<S, R>::unit;
-  using Group = LineGroup<AreRows, Reducer<S, R>::unit>;
-  Block parts[Group::widest_band];
-  Total totals[is_sum(R) ? Group::widest_band : 1];
-  Index band = 0;
-  for (Group group(lines, begin); begin < end; begin += band) {
+  for (LineGroup<AreRows, Reducer<S, R>::unit> group(lines, begin); begin < end; ++begin) {
     group.next();
-    band = group.band(end - begin);
+    Block results;
     if constexpr (is_sum(R)) {
+      Total total;
       Index at = 0;
       do {
-        group.reduce_band(reducer, at, std::min(at + piece, length), band, parts);
-        for (Index k = 0; k < band; ++k) totals[k].add(parts[k], false, at == 0);
+        total.add(group.reduce(reducer, at, std::min(at + piece, length)), false, at == 0);
       } while ((at += piece) < length);
+      results.assign(total.rounded(false, arguments.scale));
     } else {
-      group.reduce_band(reducer, 0, length, band, parts);
+      results.assign(group.reduce(reducer, 0, length));
     }
-    for (Index k = 0; k < band; ++k) {
-      if (k > 0) group.next();
-      const Block results = is_sum(R) ? totals[k].rounded(false, arguments.scale)
-                                      : make_block([&](int i) NNKERN_LAMBDA { return parts[k][i]; });
-      group.template put<size_of(S)>([&](Byte* to) NNKERN_LAMBDA {
-        write(to, make_block([&](int i) NNKERN_LAMBDA {
-                if constexpr (!is_sum(R)) return scaled<S>(results[i], ratio);
-                return R == Reduction::Squares ? square_root(results[i]) * ratio : results[i];
-              }));
-      });
-    }
+    group.template put<size_of(S)>([&](Byte* to) NNKERN_LAMBDA {
+      write(to, make_block([&](int i) NNKERN_LAMBDA {
+              if constexpr (!is_sum(R)) return scaled<S>(results[i], ratio);
+              return R == Reduction::Squares ? square_root(results[i]) * ratio : results[i];
+            }));
+    });
   }
 }
 
+/// Chooses the kernel, and cuts `lines` into groups for it.
 template <Storage S, Reduction R>
-BoundLines reduction(Lines lines, const LineArguments& arguments) {
+BoundLines reduction(Lines& lines, const LineArguments& arguments) {
   LineKernel kernel = nullptr;
   if constexpr (is_sum(R)) {
     kernel = sum_lines<S, R == Reduction::Squares>;
   } else {
     kernel = extreme_lines<S, R == Reduction::Max>;
   }
-  const Grouping grouping = group_lines(lines, Reducer<S, R>::unit);
+  const bool in_bands = cut_into_bands(lines);
+  const Grouping grouping = in_bands ? Grouping::Neither : group_lines(lines, Reducer<S, R>::unit);
+  if (in_bands) kernel = reduce_bands<S, R>;
   if (grouping == Grouping::Rows) kernel = reduce_groups<S, R, true>;
   if (grouping == Grouping::Columns) kernel = reduce_groups<S, R, false>;
-  return {lines, kernel, arguments, 3};
+  BoundLines bound(lines, kernel, arguments, 3);
+  if (in_bands) bound.algorithm = "bands";
+  return bound;
 }
 
 /// y has the axes of x that are not in `axes`, or all of them.
@@ -108,7 +106,7 @@ BoundLines bound_product(unsigned axes, const Call& call) {
 
 template <DataType D>
 requires(!is_value_type(D)) void bind_reduce(const ReduceParams& params, const Call& call, Emit emit) {
-  const Lines lines = reduced_lines(call.x[0], reduced_axes(params, call.x[0].rank()), call.y);
+  Lines lines = reduced_lines(call.x[0], reduced_axes(params, call.x[0].rank()), call.y);
   if constexpr (D == Boolean) {
     // The extreme of the bytes, which the clamp makes 0 or 1.
     LineArguments arguments;
@@ -127,14 +125,15 @@ void bind_reduce(const ReduceParams& params, const Call& call, Emit emit) {
   constexpr Storage s = storage_of(D);
   if (params.function == ReduceFunction::Product)
     return emit(Bound(bound_product<s>(reduced_axes(params, call.x[0].rank()), call)));
-  const Lines lines = reduced_lines(call.x[0], reduced_axes(params, call.x[0].rank()), call.y);
+  Lines lines = reduced_lines(call.x[0], reduced_axes(params, call.x[0].rank()), call.y);
   LineArguments arguments = line_arguments(call);
   arguments.scale = arguments.x.scale / arguments.y.scale;
   if (params.function == ReduceFunction::Mean) arguments.scale /= static_cast<double>(lines.length);
   const auto bind = params.function == ReduceFunction::Max   ? reduction<s, Reduction::Max>
                     : params.function == ReduceFunction::Min ? reduction<s, Reduction::Min>
                                                              : reduction<s, Reduction::Sum>;
-  emit(Bound(bind(lines, arguments)));
+  const BoundLines bound = bind(lines, arguments);
+  emit(Bound(bound, 0, bound.algorithm));
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -1,10 +1,8 @@
 // The kernel of `softmax`.
 #pragma once
 
-#include <numbers>
-
-#include "nnkern/kernels/base/math.hpp"
 #include "nnkern/kernels/reduce/line.hpp"
+#include "nnkern/kernels/reduce/softmax_rows.hpp"
 #include "nnkern/spec/softmax.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -54,10 +52,8 @@ NNKERN_KERNEL void softmax_lines(const Lines& lines, Index begin, Index end, con
   const Writer<S> write(arguments.y);
   const F32 beta(factor(arguments.scale));
   const F32 beta_in_bits(factor(arguments.scale * std::numbers::log2e));
-  const auto weight = [&](F32 x, F32 top) NNKERN_LAMBDA {
-    return PowerOfTwo<S, (S == Storage::Quant8 && !Log)>(at_least(times<S>(x - top, beta_in_bits), F32(-127)))
-        .value();
-  };
+  const auto weight = [&](F32 x, F32 top)
+                          NNKERN_LAMBDA { return softmax_weight<S, Log>(x, top, beta_in_bits); };
   const F32 to_steps(factor(1 / arguments.y.scale));
   // A line of one piece keeps its exponentials; a longer one computes them again.
   alignas(alignment) float kept[(piece_blocks + 1) * block];
@@ -111,7 +107,11 @@ template <DataType D, bool Log>
 void bind_softmax(const SoftmaxParams& params, const Call& call, Emit emit) {
   LineArguments arguments = line_arguments(call);
   arguments.scale = params.beta * arguments.x.scale;
-  const Lines lines(call.x[0], 1U << normal_axis(params.axis, call.y.rank()), call.y);
+  Lines lines(call.x[0], 1U << normal_axis(params.axis, call.y.rank()), call.y);
+  if constexpr (!Log) {
+    if (cut_into_softmax_rows(lines))
+      return emit(Bound(BoundLines(lines, softmax_rows<storage_of(D)>, arguments, 20), 0, "rows"));
+  }
   emit(Bound(BoundLines(lines, softmax_lines<storage_of(D), Log>, arguments, 28)));
 }
 

@@ -1,92 +1,14 @@
-// Chooses how to pool, and shares the outputs among threads.
+// Chooses the kernels of a pooling, and shares the outputs among threads.
 #pragma once
+
+#include <optional>
 
 #include "nnkern/kernels/copy/bound_copy.hpp"
 #include "nnkern/kernels/elementwise/convert.hpp"
 #include "nnkern/kernels/reduce/reduce.hpp"
-#include "nnkern/kernels/spatial/pool_passes.hpp"
-#include "nnkern/spec/pool2d.hpp"
+#include "nnkern/kernels/spatial/pool_layout.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
-
-/// The outputs whose windows hold an input cell, and how they are computed.
-struct PoolLayout {
-  PoolLayout(Layout layout, DataType type, const Shape& x, const Shape& y, const Pool2dParams& params) {
-    const ImageExtents in = image_extents(layout, x);
-    const ImageExtents out = image_extents(layout, y);
-    const auto axis = [&](Interval& real, Index size, Index outputs, Index window, Index stride, Index before,
-                          Index after) {
-      real.begin = std::min(ceil_div(before - window + 1, stride), outputs);
-      real.end = std::clamp(ceil_div(size + before, stride), real.begin, outputs);
-      const Window trimmed{window, stride, 1, before - real.begin * stride};
-      return PoolAxis{trimmed.for_outputs(real.count()), size,
-                      params.count_padding ? Interval{-before, size + after} : Interval{0, size}};
-    };
-    down = axis(rows, in.h, out.h, params.window.height, params.stride.height, params.padding.top,
-                params.padding.bottom);
-    across = axis(columns, in.w, out.w, params.window.width, params.stride.width, params.padding.left,
-                  params.padding.right);
-    // Long sums need the doubles of a reduction, which is also the faster way for a single window.
-    by_reduction =
-        rows.count() * columns.count() <= 1 || std::max(params.window.height, params.window.width) > 128;
-    planes = layout == NCHW && (4 * in.w >= 3 * short_block || 4 * in.c < short_block);
-    depth = layout == NCHW && !planes ? std::min(in.c, 2 * short_block) : in.c;
-    middle_size = params.function == PoolFunction::Max && is_quantized(type) ? element_size(type) : 4;
-    work = size_product({in.n, in.c, rows.count(), in.w, params.window.height + params.window.width}) / 12;
-  }
-
-  PoolPlan plan() const { return {down, across, rows.count(), columns.count(), depth, planes, middle_size}; }
-  Index bytes(int threads) const {
-    return by_reduction ? 0 : size_product({workers_for(threads, work), plan().bytes()});
-  }
-
-  Interval rows = {};
-  Interval columns = {};
-  PoolAxis down;
-  PoolAxis across;
-  bool by_reduction;
-  bool planes;
-  Index depth;
-  Index middle_size;  ///< of a value between the passes
-  Index work;
-};
-
-/// Pools each window as a reduction of its own.
-struct PoolByReduction {
-  /// The reduction of one window, and the bytes from the start of x to that window.
-  std::pair<BoundLines, Index> window(Index row, Index column) const {
-    const auto cells_of = [](const AnyConstView& view, int at, const PoolAxis& axis, Index output) {
-      const Index origin = axis.window.origin(output);
-      return view.slice(at, origin + axis.cells(output).begin, origin + axis.cells(output).end);
-    };
-    const AnyConstView cells = cells_of(cells_of(x, 1, down, row), 2, across, column);
-    const auto count = static_cast<double>(down.divisor(row) * across.divisor(column));
-    LineArguments own = arguments;
-    own.root_scale = arguments.x.scale / arguments.y.scale;
-    own.scale = function == PoolFunction::Max ? own.root_scale
-                                              : (function == PoolFunction::L2 ? 1 : own.root_scale) / count;
-    return {reduce(reduced_lines(cells, 0b110, y.slice(1, 0, 1).slice(2, 0, 1)), own), offset_in(x, cells)};
-  }
-
-  void run(const Frame& frame) const {
-    for (Index row = 0; row < y.shape()[1]; ++row) {
-      for (Index column = 0; column < y.shape()[2]; ++column) {
-        const auto [lines, offset] = window(row, column);
-        lines.run(frame.y + y_offset + row * byte_stride(y, 1) + column * byte_stride(y, 2),
-                  frame.x[0] + offset, lines.arguments, frame.threads);
-      }
-    }
-  }
-
-  BoundLines (*reduce)(Lines, const LineArguments&);
-  PoolFunction function;
-  LineArguments arguments;
-  PoolAxis down;
-  PoolAxis across;
-  AnyConstView x;  ///< as NHWC, like y; only their shapes and strides are used
-  AnyView y;
-  Index y_offset;
-};
 
 /// The only window of a global pool, whose reduction is bound ahead.
 struct PoolOneWindow {
@@ -99,23 +21,46 @@ struct PoolOneWindow {
   Index y_offset;
 };
 
-/// Pools with stencils, in one of the three ways below.
+/// Pools in one of the four ways below.
 struct BoundPool {
   void run(const Frame& frame) const {
     PoolJob own = job;
     own.x.data = frame.x[0];
     own.y.data = frame.y + y_offset;
-    way(own, plan, workers_for(frame.threads.count, work), frame);
+    way(own, *this, workers_for(frame.threads.count, work), frame);
   }
 
-  void (*way)(const PoolJob&, const PoolPlan&, int workers, const Frame&);
+  void (*way)(const PoolJob&, const BoundPool&, int workers, const Frame&) = nullptr;
   PoolJob job;
-  PoolPlan plan;
-  Index work;
-  Index y_offset;
+  std::optional<PoolPlan> plan = {};       ///< for two passes
+  std::optional<ScanPlan> scan_plan = {};  ///< for scans, like `scan`
+  ScanKernel scan = nullptr;
+  Index work = 0;
+  Index y_offset = 0;
 };
 
-inline void pool_in_two_passes(const PoolJob& job, const PoolPlan& plan, int workers, const Frame& frame) {
+inline void pool_in_scans(const PoolJob& job, const BoundPool& pool, int workers, const Frame& frame) {
+  const ScanPlan& plan = *pool.scan_plan;
+  const Image& y = job.y;
+  const Index strips = ceil_div(y.width, plan.columns);
+  const Index bands = ceil_div(y.height, plan.rows);
+  const Index slabs = ceil_div(y.channels, plan.depth);
+  const auto part = [](Index index, Index size, Index all) {
+    return Interval{index * size, std::min((index + 1) * size, all)};
+  };
+  run_ranges(
+      frame.threads, workers, y.batch * bands * strips * slabs, [&](Index begin, Index end, int worker) {
+        ScanWorker share(job, pool.scan, plan, frame.scratch + worker * plan.bytes());
+        for (; begin < end; ++begin) {
+          const Index tile = begin / slabs;
+          share.run(tile / strips / bands, part(tile / strips % bands, plan.rows, y.height),
+                    part(tile % strips, plan.columns, y.width), part(begin % slabs, plan.depth, y.channels));
+        }
+      });
+}
+
+inline void pool_in_two_passes(const PoolJob& job, const BoundPool& pool, int workers, const Frame& frame) {
+  const PoolPlan& plan = *pool.plan;
   const Image& y = job.y;
   const Index bands = ceil_div(y.height, plan.rows);
   const Index slab = plan.depth * plan.plane_count;
@@ -134,7 +79,7 @@ inline void pool_in_two_passes(const PoolJob& job, const PoolPlan& plan, int wor
   });
 }
 
-inline void pool_in_one_pass(const PoolJob& job, const PoolPlan& /*plan*/, int workers, const Frame& frame) {
+inline void pool_in_one_pass(const PoolJob& job, const BoundPool& /*pool*/, int workers, const Frame& frame) {
   const Index height = job.y.height;
   run_ranges(frame.threads, workers, job.y.batch * height, [&](Index begin, Index end, int /*worker*/) {
     for (Index n = begin / height; n * height < end; ++n)
@@ -144,7 +89,7 @@ inline void pool_in_one_pass(const PoolJob& job, const PoolPlan& /*plan*/, int w
 
 /// For planes whose windows are whole squares of four cells, side by side.
 template <class Accumulator>
-void halve_planes(const PoolJob& job, const PoolPlan& /*plan*/, int workers, const Frame& frame) {
+void halve_planes(const PoolJob& job, const BoundPool& /*pool*/, int workers, const Frame& frame) {
   const ConstImage& x = job.x;
   const Image& y = job.y;
   const float scale = job.row_factor(0) * job.column_factor(0);
@@ -189,12 +134,8 @@ PoolKernel direct_max_kernel(Index pixel_bytes) {
 /// The kernel of the only pass, if that is faster than two.
 template <Storage S, Combine Op>
 PoolKernel direct_pool_kernel(const PoolJob& job) {
-  const Window& v = job.down.window;
-  const Window& h = job.across.window;
-  // Each cell is read once for every window that holds it, so windows are small or lie apart.
-  const bool small = v.kernel <= 3 && h.kernel <= 3;
-  const bool apart = h.kernel <= h.stride && v.kernel * h.kernel <= 256;
-  if (!(small || apart) || job.x.channel_stride != job.x.size || job.y.channel_stride != job.y.size)
+  if (!(has_small_windows(job.down, job.across) || has_separate_windows(job.down, job.across)) ||
+      job.x.channel_stride != job.x.size || job.y.channel_stride != job.y.size)
     return nullptr;
   const Index depth = job.x.channels;
   if constexpr (Op == Combine::Max && in_steps(S)) {
@@ -208,9 +149,9 @@ PoolKernel direct_pool_kernel(const PoolJob& job) {
   }
 }
 
-/// Chooses the way and its kernels.
+/// Chooses the way and its kernels. Returns whether it takes a single pass.
 template <Storage S, Combine Op>
-void choose_pool_kernels(BoundPool& pool) {
+bool choose_pool_kernels(BoundPool& pool, const PoolLayout& layout) {
   PoolJob& job = pool.job;
   job.divides = Op != Combine::Max;
   if constexpr (Op != Combine::Squares) {
@@ -219,83 +160,123 @@ void choose_pool_kernels(BoundPool& pool) {
     if constexpr (masks_tails) {
       if (job.y.width < Accumulator::unit / 2) pool.way = halve_planes<MaskedAccumulator<Accumulator, 2>>;
     }
-    if (can_halve_planes<Accumulator>(job)) return;
+    if (can_halve_planes<Accumulator>(job)) return true;
     pool.way = pool_in_one_pass;
-    if constexpr (S != Storage::Quant16 || Op == Combine::Max) job.first = direct_pool_kernel<S, Op>(job);
-    if (job.first != nullptr) return;
+    if constexpr (S != Storage::Quant16 || Op == Combine::Max) {
+      if (!layout.by_scans) job.first = direct_pool_kernel<S, Op>(job);
+    }
+    if (job.first != nullptr) return true;
   }
-  pool.way = pool_in_two_passes;
   job.first = pool_kernel<S, Op, Pass::First>();
   job.last = pool_kernel<S, Op, Pass::Last>();
-  job.last_of_pairs = pool_kernel<S, Op, Pass::LastOfPairs>();
+  if (layout.by_scans) {
+    pool.way = pool_in_scans;
+    pool.scan_plan = layout.scan_plan();
+    pool.scan = scan_kernel<S, Op>();
+    job.converts_input = S != Storage::Float || Op == Combine::Squares;
+  } else {
+    pool.way = pool_in_two_passes;
+    pool.plan = layout.plan();
+    job.last_of_pairs = pool_kernel<S, Op, Pass::LastOfPairs>();
+  }
   if (Op == Combine::Max) {
     job.neutral = S == Storage::Quant8    ? 0
                   : S == Storage::Quant16 ? INT16_MIN
                                           : std::bit_cast<std::int32_t>(-infinity);
   }
+  return false;
 }
 
-inline Index pool2d_scratch_bytes(const Pool2dParams& params, const Call& call) {
-  return PoolLayout(call.layout, call.y.type(), call.x[0].shape(), call.y.shape(), params)
-      .bytes(call.threads);
+using PoolChooser = bool (*)(BoundPool&, const PoolLayout&);
+
+/// Binds a pooling of several windows. x and y are in NHWC order, and y has only the outputs of `layout`.
+inline void bind_pool_windows(PoolChooser choose, const PoolLayout& layout, const Pool2dParams& params,
+                              const Call& call, const AnyConstView& x, const AnyView& y, Index y_offset,
+                              Index scratch_bytes, Emit emit) {
+  // Returns what `choose` does. The addresses of the images are set for each run.
+  const auto set_up = [&](BoundPool& pool, const PoolLayout& own, const AnyConstView& from,
+                          const AnyView& to) {
+    PoolJob& job = pool.job;
+    job.down = own.down;
+    job.across = own.across;
+    job.x = {from, NHWC};
+    job.y = {to, NHWC};
+    job.middle_size = own.middle_size;
+    if (own.swaps_axes) job.x.swap_axes(), job.y.swap_axes();
+    pool.work = own.work;
+    job.input = StorageParams(x);
+    job.output = StorageParams(y, params.clamp);
+    const double ratio = job.input.scale / job.output.scale;
+    if (params.function == PoolFunction::L2) job.output.scale = ratio;
+    if (params.function == PoolFunction::Average) (own.swaps_axes ? job.row_ratio : job.column_ratio) = ratio;
+    // The largest stored value is found as it is, and converted afterwards.
+    if (params.function == PoolFunction::Max && x.quantization() != y.quantization()) job.output = job.input;
+    return choose(pool, own);
+  };
+  BoundPool pool{.job = {}, .y_offset = y_offset};
+  const bool one_pass = set_up(pool, layout, x, y);
+  const ConstImage& image = pool.job.x;
+  const bool is_grouped =
+      image.channel_stride == image.size && (image.batch == 1 || image.channels >= short_block);
+  if (!layout.may_group || one_pass || is_grouped)
+    return emit(Bound(pool, scratch_bytes, pool.scan != nullptr ? "scans" : "stencils"));
+  const GroupedPoolLayout grouped(params, call);
+  BoundPool inner{.job = {}};
+  set_up(inner, grouped.inner, phantom(x.type(), grouped.groups.shape(grouped.in)),
+         phantom(x.type(), {1, layout.rows.count(), layout.columns.count(), grouped.groups.depth()}));
+  emit(Bound(BoundPlaneGroups<BoundPool>{.groups = grouped.groups,
+                                         .inner = inner,
+                                         .inner_bytes = grouped.inner.bytes(1),
+                                         .x = {x, NHWC},
+                                         .y = {y, NHWC},
+                                         .y_offset = y_offset},
+             scratch_bytes, "plane groups"));
 }
 
 template <Storage S>
 void bind_pool(const Pool2dParams& params, const Call& call, Emit emit) {
   using enum Combine;
   const PoolLayout layout(call.layout, call.y.type(), call.x[0].shape(), call.y.shape(), params);
-  const Index scratch_bytes = layout.bytes(call.threads);
+  const Index scratch_bytes =
+      layout.may_group ? pool2d_scratch_bytes(params, call) : layout.bytes(call.threads);
   const AnyConstView x = as_nhwc(call.x[0], call.layout);
-  const AnyView all = as_nhwc(call.y, call.layout);
-  const AnyView y =
-      all.slice(1, layout.rows.begin, layout.rows.end).slice(2, layout.columns.begin, layout.columns.end);
-  // Windows that hold no input cell give zero.
-  if (y.shape() != all.shape())
-    emit_fill<StridedCopy>(call, std::clamp(0.0F, params.clamp.lower, params.clamp.upper), all, emit,
+  AnyView y = as_nhwc(call.y, call.layout);
+  if (layout.rows.count() != y.shape()[1] || layout.columns.count() != y.shape()[2]) {
+    // Windows that hold no input cell give zero.
+    emit_fill<StridedCopy>(call, std::clamp(0.0F, params.clamp.lower, params.clamp.upper), y, emit,
                            scratch_bytes);
-  if (y.shape().elements() == 0) return;
-  const Index y_offset = offset_in(all, y);
+    y = y.slice(1, layout.rows.begin, layout.rows.end).slice(2, layout.columns.begin, layout.columns.end);
+    if (y.shape().elements() == 0) return;
+  }
+  const Index y_offset = offset_in(call.y, y);
   const bool is_max = params.function == PoolFunction::Max;
   const bool is_l2 = params.function == PoolFunction::L2;
 
-  if (layout.by_reduction) {
-    const PoolByReduction windows{.reduce = is_max  ? reduction<S, Reduction::Max>
-                                            : is_l2 ? reduction<S, Reduction::Squares>
-                                                    : reduction<S, Reduction::Sum>,
-                                  .function = params.function,
-                                  .arguments = {.y = StorageParams(y, params.clamp), .x = StorageParams(x)},
-                                  .down = layout.down,
-                                  .across = layout.across,
-                                  .x = x,
-                                  .y = y,
-                                  .y_offset = y_offset};
-    if (layout.rows.count() * layout.columns.count() > 1) return emit(Bound(windows));
-    const auto [lines, x_offset] = windows.window(0, 0);
-    return emit(Bound(PoolOneWindow{lines, x_offset, y_offset}));
+  if (layout.one_window) {
+    AnyConstView cells = x;
+    for (const int at : {1, 2}) {
+      const PoolAxis& axis = at == 1 ? layout.down : layout.across;
+      const Interval real = axis.cells(0);
+      const Index origin = axis.window.origin(0);
+      if (real.count() < axis.size) cells = cells.slice(at, origin + real.begin, origin + real.end);
+    }
+    LineArguments arguments{.y = StorageParams(y, params.clamp), .x = StorageParams(x)};
+    arguments.root_scale = arguments.x.scale / arguments.y.scale;
+    const auto count = static_cast<double>(layout.down.divisor(0) * layout.across.divisor(0));
+    arguments.scale = is_max ? arguments.root_scale : (is_l2 ? 1 : arguments.root_scale) / count;
+    const auto reduce = is_max  ? reduction<S, Reduction::Max>
+                        : is_l2 ? reduction<S, Reduction::Squares>
+                                : reduction<S, Reduction::Sum>;
+    Lines lines = reduced_lines(cells, 0b110, y);
+    return emit(Bound(PoolOneWindow{reduce(lines, arguments), offset_in(x, cells), y_offset}));
   }
 
-  BoundPool pool{.way = nullptr,
-                 .job = {.down = layout.down,
-                         .across = layout.across,
-                         .x = {x, NHWC},
-                         .y = {y, NHWC},
-                         .input = StorageParams(x),
-                         .output = StorageParams(y, params.clamp),
-                         .middle_size = layout.middle_size},
-                 .plan = layout.plan(),
-                 .work = layout.work,
-                 .y_offset = y_offset};
-  PoolJob& job = pool.job;
-  // The largest stored value is found as it is, and converted afterwards.
-  const bool requantizes = is_max && in_steps(S) && x.quantization() != y.quantization();
-  if (requantizes) job.output = job.input;
-  if (!is_max) (is_l2 ? job.output.scale : job.ratio) = job.input.scale / job.output.scale;
-  (is_max  ? choose_pool_kernels<S, Max>
-   : is_l2 ? choose_pool_kernels<S, Squares>
-           : choose_pool_kernels<S, Sum>)(pool);
-  emit(Bound(pool, scratch_bytes));
+  const PoolChooser choose = is_max  ? choose_pool_kernels<S, Max>
+                             : is_l2 ? choose_pool_kernels<S, Squares>
+                                     : choose_pool_kernels<S, Sum>;
+  bind_pool_windows(choose, layout, params, call, x, y, y_offset, scratch_bytes, emit);
   if constexpr (in_steps(S)) {
-    if (!requantizes) return;
+    if (!is_max || x.quantization() == y.quantization()) return;
     const AnyConstView pooled(y.type(), y.data(), y.shape(), y.strides(), x.quantization());
     emit(
         Bound(PartConversion{PartConversion::in_place, y_offset, conversion<S, S>(pooled, y, params.clamp)}));

@@ -1,5 +1,5 @@
-// Pooling. Small windows of deep pixels take one pass. Others take two: down the rows into scratch, then
-// along them.
+// Pools windows of moderate size. Small windows of deep pixels take one pass. Others take two: down the rows
+// into scratch, then along them.
 //
 // A row is one list of pixels times `depth` values: the channels, or 1 where each channel is a plane.
 // Deep pixels fill vectors by themselves. Shallow ones are pooled at every position of the list, and
@@ -83,12 +83,25 @@ struct PoolJob {
   Index middle_size = 4;     ///< bytes in a value between the passes
   std::int32_t neutral = 0;  ///< the value between the passes that padding has
   bool divides = false;
-  double ratio = 1;  ///< multiplies a mean
+  bool converts_input = true;  ///< whether the values between the passes differ from the stored ones
+  double row_ratio = 1;        ///< multiplies a mean, like `column_ratio`
+  double column_ratio = 1;
 
   /// A sum is multiplied by the product of these two.
-  float row_factor(Index row) const { return divides ? 1 / static_cast<float>(down.divisor(row)) : 1; }
+  float row_factor(Index row) const {
+    return divides ? factor(row_ratio / static_cast<double>(down.divisor(row))) : 1;
+  }
   float column_factor(Index column) const {
-    return divides ? factor(ratio / static_cast<double>(across.divisor(column))) : 1;
+    return divides ? factor(column_ratio / static_cast<double>(across.divisor(column))) : 1;
+  }
+
+  /// Lists the factor of each of `columns` at least `depth` times. The columns lie `step` entries apart.
+  void list_column_factors(float* list, Interval columns, Index step, Index depth) const {
+    for (Index column = columns.begin, end = 0; column < columns.end; column = end) {
+      end = across.run_end(column, columns.end);
+      std::fill_n(list + (column - columns.begin) * step, (end - column - 1) * step + depth,
+                  column_factor(column));
+    }
   }
 };
 
@@ -151,8 +164,7 @@ class PoolWorker {
                              : Grid{outputs_, in_lists ? plan_.pitch : columns.count() * pixel, pixel};
     const Index plane_stride = direct ? y.channel_stride : plan_.rows * plan_.pitch;
     if (in_lists && job_.divides && fresh_) {
-      for (Index c = 0; c < columns.count(); ++c)
-        std::fill_n(factors_ + c * stride * depth, depth, job_.column_factor(columns.begin + c));
+      job_.list_column_factors(factors_, columns, stride * depth, depth);
     }
     for (Index row = rows.begin, end = 0; row < rows.end; row = end) {
       end = job_.divides ? job_.down.run_end(row, rows.end) : rows.end;

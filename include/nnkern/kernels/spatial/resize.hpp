@@ -1,7 +1,10 @@
 // Cuts the output of `resize` into tiles, and fills their tables.
 #pragma once
 
+#include <optional>
+
 #include "nnkern/core/bound.hpp"
+#include "nnkern/kernels/spatial/plane_groups.hpp"
 #include "nnkern/kernels/spatial/resize_axis.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
@@ -32,23 +35,25 @@ struct ResizeScratch {
   /// Adds the tables that a tile of single channels needs.
   void list(ResizeTile& t) {
     const Index length = round_up(t.column_count, lanes);
-    bool near = true;
+    Index spread = 0;
     for (Index at = 0; at < length; ++at) {
       const Sample1d& column = columns[std::min(at, t.column_count - 1)];
       firsts[at] = static_cast<std::int32_t>(column.first - columns[0].first);
       seconds[at] = static_cast<std::int32_t>(column.second - columns[0].first);
       weights[at] = column.weight;
       if (at % lanes == 0) bases[at / lanes] = firsts[at];
-      near = near && seconds[at] - bases[at / lanes] < lanes;
+      spread = std::max<Index>(spread, seconds[at] - bases[at / lanes]);
     }
-    for (Index at = 0; near && at < length; ++at) {
+    t.source_vectors = spread / lanes + 1;
+    const bool is_close = t.source_vectors <= ResizeTile::most_source_vectors;
+    for (Index at = 0; is_close && at < length; ++at) {
       firsts[at] -= bases[at / lanes];
       seconds[at] -= bases[at / lanes];
     }
     t.firsts = firsts;
     t.seconds = seconds;
     t.weights = weights;
-    t.bases = near ? bases : nullptr;
+    t.bases = is_close ? bases : nullptr;
   }
 
   /// Adds the tables of `pick_lanes128`, for pixels of `size` bytes in input rows of `width`. False if it
@@ -78,7 +83,7 @@ struct ResizeScratch {
   }
 
   alignas(alignment) float stretched[2][room];
-  float decoded[room];
+  float decoded[capacity + ResizeTile::most_source_vectors * lanes];
   float weights[room];
   std::int32_t firsts[room];
   std::int32_t seconds[room];
@@ -171,8 +176,44 @@ class BoundResize {
   bool in_list_ = false;      ///< whether the kernel needs an entry for each output of a row
 };
 
-inline Index resize_scratch_bytes(const Call& call) {
-  return BoundResize::workers(call.y.shape().elements(), call.threads) * Index{sizeof(ResizeScratch)};
+/// The groups in which planes are resized if their rows are short, unless their channels lie side by side.
+inline std::optional<PlaneGroups> resize_groups(const ResizeParams& params, const Call& call) {
+  const ImageExtents in = image_extents(call.layout, call.x[0].shape());
+  const ImageExtents out = image_extents(call.layout, call.y.shape());
+  const Index size = element_size(call.y.type());
+  const Index row = out.w * (call.layout == NHWC ? out.c : 1);
+  const bool is_short = params.method == ResizeMethod::Bilinear ? row < short_block : row * size < move_bytes;
+  if (!is_short || (call.layout == NHWC && (in.n == 1 || in.c >= lanes)) || !PlaneGroups::suit(in, out))
+    return {};
+  return PlaneGroups(in, out, size);
+}
+
+inline Index resize_scratch_bytes(const ResizeParams& params, const Call& call) {
+  constexpr Index tables = sizeof(ResizeScratch);
+  const std::optional<PlaneGroups> groups = resize_groups(params, call);
+  return std::max(BoundResize::workers(call.y.shape().elements(), call.threads) * tables,
+                  groups ? groups->bytes(tables, call.threads) : 0);
+}
+
+/// The kernels are as for `BoundResize`.
+inline void bind_resize(ResizeKernel general, ResizeKernel of_pixels, const ResizeParams& params,
+                        const Call& call, Emit emit) {
+  const Index scratch_bytes = resize_scratch_bytes(params, call);
+  const std::optional<PlaneGroups> groups = resize_groups(params, call);
+  const ConstImage x(call.x[0], call.layout);
+  if (!groups || (x.channel_stride == x.size && x.channels >= lanes))
+    return emit(Bound(BoundResize(general, of_pixels, params, call), scratch_bytes));
+  const auto staged = [&](const AnyConstView& view) {
+    return phantom(view.type(), groups->shape(image_extents(call.layout, view.shape())), view.quantization());
+  };
+  const AnyConstView inputs[] = {staged(call.x[0])};
+  const BoundResize inner(general, of_pixels, params, {.x = inputs, .y = staged(call.y)});
+  emit(Bound(BoundPlaneGroups<BoundResize>{.groups = *groups,
+                                           .inner = inner,
+                                           .inner_bytes = sizeof(ResizeScratch),
+                                           .x = x,
+                                           .y = {call.y, call.layout}},
+             scratch_bytes, "plane groups"));
 }
 
 template <DataType D>
@@ -181,8 +222,7 @@ void bind_resize(const ResizeParams& params, const Call& call, Emit emit) {
   const bool blends = params.method == ResizeMethod::Bilinear;
   ResizeKernel of_pixels = nullptr;
   if constexpr (!in_steps(s)) of_pixels = blends ? blend_pixels<s> : nullptr;
-  emit(Bound(BoundResize(blends ? Resizer<s, true>::run : Resizer<s, false>::run, of_pixels, params, call),
-             resize_scratch_bytes(call)));
+  bind_resize(blends ? Resizer<s, true>::run : Resizer<s, false>::run, of_pixels, params, call, emit);
 }
 
 }  // namespace nnkern::detail::inline NNKERN_ISA

@@ -26,8 +26,10 @@ struct ResizeTile {
   const std::int32_t* firsts = nullptr;
   const std::int32_t* seconds = nullptr;
   const float* weights = nullptr;
-  /// If set, each vector of `firsts` and `seconds` counts from its entry here, and stays below `lanes`.
+  /// If set, each vector of `firsts` and `seconds` counts from its entry here, and stays within
+  /// `source_vectors` vectors.
   const std::int32_t* bases = nullptr;
+  Index source_vectors = 0;
   /// For `pick_lanes128`: each 16 bytes of a row are picked from the 16 at their entry of `bases`.
   const Byte* picks = nullptr;
   float* decoded = nullptr;              ///< room for input rows as floats
@@ -37,6 +39,8 @@ struct ResizeTile {
   StorageParams output = {};
 
   static constexpr Index capacity = 2048;  ///< values of a row: two such stay in the first-level cache
+  /// Permuting more vectors than this would be slower than loading each lane by itself.
+  static constexpr Index most_source_vectors = lanes > 4 ? lanes / 2 : 1;
 
   /// How many rows from `r` on, up to `most`, lie between the same inputs.
   Index alike(Index r, Index most) const {
@@ -202,8 +206,8 @@ class Resizer {
     Resizer inputs(t, x, from);
     const Writer<S> write(t.output);
     const Index length = t.column_count * t.depth;
-    const bool direct = length >= short_block && y.pixel_stride == t.depth * y.size &&
-                        (t.depth == 1 || y.channel_stride == y.size);
+    const bool dense = y.pixel_stride == t.depth * y.size && (t.depth == 1 || y.channel_stride == y.size);
+    const bool direct = dense && length >= short_block;
     const Index row_stride = y.row_stride;
     // Up to this ratio of scales, results stay in the range of `round_to_int`, and narrowing saturates them.
     const bool modest = inputs.ratio_ <= 32;
@@ -255,7 +259,10 @@ class Resizer {
           }
         }
       });
-      if (direct) continue;
+      if (dense) {
+        if (!direct) copy_bytes(to, t.raw, length * size_of(S));
+        continue;
+      }
       copy_grid({to, y.pixel_stride, y.channel_stride}, {t.raw, t.depth * y.size, y.size}, t.column_count,
                 t.depth, y.size);
     }
@@ -314,7 +321,17 @@ class Resizer {
     };
     const std::int32_t* const bases = t_.bases;
     if (bases == nullptr) return list([&](I32 index, Index) NNKERN_LAMBDA { return gather(values, index); });
-    list([&](I32 index, Index vector) NNKERN_LAMBDA { return gather_near(values + bases[vector], index); });
+    const Index end = t_.source_vectors * lanes;
+    if (end == lanes)
+      return list([&](I32 index, Index at) NNKERN_LAMBDA { return gather_near(values + bases[at], index); });
+    list([&](I32 index, Index vector) NNKERN_LAMBDA {
+      const float* const from = values + bases[vector];
+      const I32 lane = index & (int{lanes} - 1);
+      F32 picked = gather_near(from, lane);
+      for (std::int32_t at = lanes; at < end; at += int{lanes})
+        picked = select(index >= at, gather_near(from + at, lane), picked);
+      return picked;
+    });
   }
 
   /// The part of an input row that the tile needs, as floats. Rows are asked for in order.
@@ -345,7 +362,7 @@ class Resizer {
       rows.from = t_.raw;
       rows.from_stride = length * x_.size;
     }
-    std::fill_n(t_.decoded + rows.count * length, lanes, 0.0F);
+    std::fill_n(t_.decoded + rows.count * length, ResizeTile::most_source_vectors * lanes, 0.0F);
     decode_rows<S>(rows, t_.input);
   }
 
