@@ -48,6 +48,12 @@ NNKERN_IMAGE_TEST(ValueTypes, "pool2d of large windows", "[pool2d]") {
   }
 }
 
+NNKERN_IMAGE_TEST(QuantizedTypes, "pool2d sums many squares of bytes by scans, which are exact", "[pool2d]") {
+  const std::string algorithm =
+      checked(trial, subject::pool2d({PoolFunction::L2, 17, 17}), {trial.image({1, 2, 17, 34}, uneven)});
+  CHECK((algorithm == "scans") == (element_size(trial.type()) == 1));
+}
+
 NNKERN_IMAGE_TEST(ValueTypes, "pool2d of large windows in several tiles", "[pool2d]") {
   const Pool2dParams along{PoolFunction::Average, {1, 129}, {1, 60}, {0, 0, 7, 90}};
   CHECK(checked(trial, subject::pool2d(along), {trial.image({1, 16, 1, 2100}, uneven)}) == "scans");

@@ -53,8 +53,11 @@ struct PoolLayout {
       std::swap(out.h, out.w);
     }
     // Longer sums would drift in floats, and those of bytes would leave 16 bits.
-    by_scans = std::max(params.window.height, params.window.width) > 128 ||
-               scans_pay(element_size(type) == 1 ? 12 : 9);
+    const bool too_long = std::max(params.window.height, params.window.width) > 128;
+    // Floats hold the sum of 256 squared bytes exactly. Beyond that, the method would show in the bits.
+    const bool rounds = params.function == PoolFunction::L2 && element_size(type) == 1 &&
+                        params.window.height * params.window.width > 256;
+    by_scans = too_long || rounds || scans_pay(element_size(type) == 1 ? 12 : 9);
     may_group = may_group && (many_images || !by_scans);
     // Planes are pooled at every position of a row, which is a waste where the windows lie far apart.
     const bool far_apart =
