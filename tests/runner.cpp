@@ -36,6 +36,7 @@
 #include "graph_folding.cpp"
 #include "graph_halves.cpp"
 #include "graph_indexing.cpp"
+#include "graph_joined.cpp"
 #include "graph_layers.cpp"
 #include "graph_memory.cpp"
 #include "graph_output_stage.cpp"
@@ -70,6 +71,7 @@
 #include "same_bits.cpp"
 #include "simd.cpp"
 #include "spatial.cpp"
+#include "special_shapes.cpp"
 #include "thread_pool.cpp"
 #include "views.cpp"
 #include "weighted.cpp"
@@ -79,5 +81,6 @@
 #include "weighted_extremes.cpp"
 #include "weighted_halves.cpp"
 #include "weighted_kernels.cpp"
+#include "weighted_shapes.cpp"
 #include "weighted_variants.cpp"
 // NOLINTEND(bugprone-suspicious-include)

@@ -98,6 +98,15 @@ struct Frame {
   const OutputLayers* output_layers = nullptr;
 };
 
+struct MapRun;
+
+/// The kernel of a bound element-wise operator, for a caller that hands it whole blocks by itself.
+struct BlockKernel {
+  void (*run)(const void* state, const MapRun&) = nullptr;
+  const void* state = nullptr;
+  bool swaps_inputs = false;  ///< whether it takes the operator's second input first
+};
+
 /// Work that is ready to run. It refers to a *state*: a small, trivially copyable struct of kernel pointers,
 /// constants and loop bounds, with a member `run(const Frame&)`. A state holds no address of an operand, nor
 /// of itself, so a copy of its bytes serves as well.
@@ -105,8 +114,8 @@ struct Bound {
   static constexpr std::size_t state_alignment = 16;
 
   template <class State>
-  explicit Bound(const State& bound, Index scratch = 0)
-      : state(&bound), size(sizeof bound), scratch_bytes(scratch) {
+  explicit Bound(const State& bound, Index scratch = 0, const char* algorithm = nullptr)
+      : state(&bound), size(sizeof bound), scratch_bytes(scratch), kernel(algorithm) {
     static_assert(std::is_trivially_copyable_v<State> && alignof(State) <= state_alignment);
     run = [](const void* self, const Frame& frame) { static_cast<const State*>(self)->run(frame); };
     if constexpr (requires { &State::run_region; }) {
@@ -114,6 +123,8 @@ struct Bound {
         static_cast<const State*>(self)->run_region(frame, region);
       };
     }
+    if constexpr (requires { &State::block_kernel; })
+      block_kernel = [](const void* self) { return static_cast<const State*>(self)->block_kernel(); };
     if constexpr (requires { &State::fill_table; }) {
       fill_table = [](const void* self, const Frame& frame, Byte* table) {
         static_cast<const State*>(self)->fill_table(frame, table);
@@ -128,8 +139,8 @@ struct Bound {
 
   const void* state;
   std::size_t size;
-  Index scratch_bytes;           ///< for `Call::threads`
-  const char* kernel = nullptr;  ///< the algorithm of a weighted operator
+  Index scratch_bytes;  ///< for `Call::threads`
+  const char* kernel;   ///< the algorithm, where an operator has several
   void (*run)(const void* state, const Frame&);
   /// Element-wise operators only: computes any region of y on the calling thread, with no further binding.
   void (*run_region)(const void* state, const Frame&, const Region&) = nullptr;
@@ -141,6 +152,8 @@ struct Bound {
   /// operator's first `Bound` may have it, and it comes before all else, so that nothing has been written. A
   /// plan in which x[1] is a constant asks only once, when it is compiled.
   Result<> (*check_indices)(const void* state, const Frame&) = nullptr;
+  /// Element-wise operators only: their kernel, which suits any shapes and strides. It refers to the state.
+  BlockKernel (*block_kernel)(const void* state) = nullptr;
 };
 
 /// Takes what an operator has bound, and either runs or copies it before it returns. Most operators emit one

@@ -16,7 +16,10 @@ struct Substitutes {
   const Operator* layer_norm = nullptr;       ///< from `sub`, which is rarer than `reduce`
   const Operator* fully_connected = nullptr;  ///< from `batch_matmul`
   const Operator* reshape = nullptr;          ///< from `batch_matmul` and `squared_difference`
+  const Operator* joined = nullptr;           ///< from any element-wise layer
 };
+
+struct JoinedRun;
 
 struct Layer : Operation {
   Layer() = default;
@@ -34,6 +37,7 @@ struct Layer : Operation {
   Substitutes substitutes;
   std::shared_ptr<const Prepared> prepared;  ///< once a weighted layer's weights are packed
   Shape weights;                             ///< and their shape
+  std::shared_ptr<const JoinedRun> joined;   ///< the layers that a `JoinedOp` stands for
 };
 
 }  // namespace nnkern::detail::graph

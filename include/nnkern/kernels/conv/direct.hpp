@@ -58,7 +58,9 @@ inline void run_direct(const ConvJob& job, const DirectPlan& plan, Byte* scratch
 /// The state of a job that is computed directly. Its output is not empty.
 class BoundDirect {
  public:
-  BoundDirect(const ConvJob& job, int threads) : job_(with_rows_joined(job)), plan_(job_, threads) {}
+  BoundDirect(const ConvJob& job, int threads) : job_(with_rows_joined(job)), plan_(job_, threads) {
+    job_.zoning = choose_zoning(job_, plan_.cut.work());
+  }
 
   /// For a job that gives only some of the operator's outputs, the first of them `y_offset` bytes into y.
   /// It leaves the epilogue to a `ReportAll`.
@@ -97,6 +99,8 @@ class BoundDirect {
     const bool aligned = job.vertical.before == 0 && job.horizontal.before == 0;
     if (is_pointwise(job) && aligned && job.y.height > 1 && dense_rows(job.x) && dense_rows(job.y))
       join_rows(job);
+    // The pixels of a single column are evenly spaced too.
+    if (job.y.width == 1 && job.y.height > 1 && job.merged_pixels == 1) job.y.pixel_stride = job.y.row_stride;
     return job;
   }
 
@@ -104,6 +108,42 @@ class BoundDirect {
   DirectPlan plan_;
   Index y_offset_ = 0;
   bool reports_ = true;
+};
+
+/// A batch of images that are one row high, as the rows of one image. A task never leaves its image, so each
+/// short sequence would otherwise fetch all the weights for its few pixels.
+struct BatchAsRows {
+  /// It reads only y's extents and the window.
+  static bool may_suit(const ConvJob& job) {
+    return job.y.batch > 1 && job.y.height == 1 && job.vertical.kernel == 1;
+  }
+  static bool suits(const ConvJob& job) {
+    return may_suit(job) && job.vertical.before == 0 && job.x.height > 0;
+  }
+
+  static ConvJob stacked(ConvJob job) {
+    job.vertical = {.kernel = 1};
+    job.x.height = job.y.height = job.y.batch;
+    job.x.batch = job.y.batch = 1;
+    job.x.row_stride = job.x.batch_stride;
+    job.y.row_stride = job.y.batch_stride;
+    return job;
+  }
+
+  void run(const Frame& frame) const {
+    const auto by_image = [&](ImageRegion region) {
+      const Interval images{region.row, region.row + region.rows};
+      region.row = 0;
+      region.rows = 1;
+      for (region.batch = images.begin; region.batch < images.end; ++region.batch) (*frame.epilogue)(region);
+    };
+    const Epilogue epilogue = by_image;
+    Frame own = frame;
+    if (frame.epilogue != nullptr) own.epilogue = &epilogue;
+    direct.run(own);
+  }
+
+  BoundDirect direct;
 };
 
 class Direct final : public Algorithm {
@@ -116,13 +156,19 @@ class Direct final : public Algorithm {
   }
 
   Index scratch_bytes(const ConvJob& job, int threads) const override {
-    return direct_scratch_bytes(job, threads);
+    const Index stacked =
+        BatchAsRows::may_suit(job) ? direct_scratch_bytes(BatchAsRows::stacked(job), threads) : 0;
+    return std::max(direct_scratch_bytes(job, threads), stacked);
   }
 
   void bind(const ConvJob& job, int threads, Emit emit) const override {
     if (BoundPixel::can_run(job)) {
       const BoundPixel state(job);
       return emit_state(state, state.scratch_bytes(), name, emit);
+    }
+    if (BatchAsRows::suits(job)) {
+      const BatchAsRows state{{BatchAsRows::stacked(job), threads}};
+      return emit_state(state, state.direct.scratch_bytes(), name, emit);
     }
     const BoundDirect state(job, threads);
     emit_state(state, state.scratch_bytes(), name, emit);
