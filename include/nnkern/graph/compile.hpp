@@ -95,15 +95,9 @@ inline Result<> compile(Network& network, std::span<const Shape> input_shapes, b
   NNKERN_TRY(cpu);
   program.share_tasks = cpu->share_tasks;
   // A third level of cache is nearly as fast as the second. A board's memory, shared by its cores, is not.
-  Cache cache{.bytes = cache_bytes > 0 ? cache_bytes : cpu->l2_bytes,
-              .miss_cycles = cpu->has_third_level ? 1.0 / 16 : 1.0 / 2};
-  if (getenv("CB")) cache.bytes = atol(getenv("CB")) * 1024;     // DEV
-  if (getenv("CM")) cache.miss_cycles = 1 / atof(getenv("CM"));  // DEV
+  const Cache cache{.bytes = cache_bytes > 0 ? cache_bytes : cpu->l2_bytes,
+                    .miss_cycles = cpu->has_third_level ? 1.0 / 16 : 1.0 / 2};
   Placement(network, program, optimize).run(cache);
-  if (getenv("CV"))
-    for (auto& c : program.chains)
-      fprintf(stderr, "chain %zu+%zu bands %ld buf %ldK; ", c.first, c.steps.size(), c.bands,
-              c.buffer_bytes / 1024);  // DEV
   return bind_steps(program);
 }
 

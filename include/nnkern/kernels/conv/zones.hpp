@@ -4,7 +4,7 @@
 // Along each axis the outputs fall into *zones*, within which the same taps meet the image. A task is cut at
 // their borders, and each piece is computed with its window cropped to those taps. The tiles step over the
 // weights of the others, and end their subtotals where they always do. Only products with zero are left out,
-// so it changes no sum whether, or where, an output is cut into zones. At most the sign of a zero differs.
+// so it changes no sum whether, or where, an output is cut into zones.
 #pragma once
 
 #include "nnkern/kernels/conv/job.hpp"

@@ -77,7 +77,8 @@ struct WeightsSource {
     if (!bias.present()) return 0;
     const Byte* at = static_cast<const Byte*>(bias.data()) + channel * byte_stride(bias, 0);
     if constexpr (std::is_same_v<T, float>) {
-      return load_float(at, element_size(bias.type()));
+      // A sum that starts from -0 would show, by its sign, whether products with padding were left out.
+      return load_float(at, element_size(bias.type())) + 0.0F;
     } else {
       return bias.type() == Int32 ? load<std::int32_t>(at) : load<std::int64_t>(at);
     }
