@@ -33,7 +33,15 @@ struct Tuning {
   /// for this many bytes.
   Index prefetch_bytes = 0;
   /// The neighbouring outputs that a sliding depthwise tile may have, widest first.
-  std::array<int, NNKERN_NEON == 64 ? 5 : 3> sliding_widths = {8, 7, 5};
+  std::array<int, NNKERN_NEON == 64 ? 5
+                  : NNKERN_X86 == 3 ? 4
+                                    : 3>
+      sliding_widths =
+#if NNKERN_X86 == 3
+          {8, 7, 6, 5};
+#else
+          {8, 7, 5};
+#endif
   /// Whether a sliding tile has the registers to load an input early, as cores that run in order need.
   bool loads_ahead = false;
   /// Whether a sliding tile may as well convert half-precision values each time that it reads one. On Arm the

@@ -114,7 +114,7 @@ NNKERN_INLINE F32 tanh_of(F32 x) {
   const F32 inverse = Exponential<S>::power(cast<U32>(to_bits(shifted)));
   const F32 r = multiply_add(limited, F32(two_over_ln2), no_contract(shifted - shifter));
   const F32 difference = multiply_add(r, PowerOfTwo<S>::slope_at(r), F32(1) - inverse);
-  return divide(difference, multiply_add(inverse, F32(2), difference));
+  return divide(difference, inverse + inverse + difference);
 }
 
 /// `log(1 + u)` for u from -1/2 to 1, as twice the inverse hyperbolic tangent of `u / (2 + u)`.

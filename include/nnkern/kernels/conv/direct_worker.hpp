@@ -24,8 +24,14 @@ inline bool reads_in_place(const PackedWeights& filter, const ConstImage& x) {
 
 /// Fills `table` with the offsets of a grid, row by row.
 inline void tabulate(Index* table, Index rows, Index row_stride, Index columns, Index column_stride) {
-  for (Index r = 0; r < rows; ++r) {
-    for (Index c = 0; c < columns; ++c) *table++ = r * row_stride + c * column_stride;
+  constexpr Index count = vector_bytes / 8;
+  Vector<Index> first{};
+  unroll<count>([&](int i) NNKERN_LAMBDA { first[i] = i * column_stride; });
+  for (Index r = 0; r < rows; ++r, first += row_stride, table += columns) {
+    Index c = 0;
+    for (Vector<Index> next = first; c + count <= columns; c += count, next += count * column_stride)
+      store(table + c, next);
+    for (; c < columns; ++c) table[c] = r * row_stride + c * column_stride;
   }
 }
 

@@ -156,6 +156,7 @@ NNKERN_KERNEL void reduce_bands(const Lines& lines, Index begin, Index end, cons
   const Index step = merged * lines.run.stride[0];
   const Index positions = lines.length / merged;
   const Index left_over = lines.length - positions * merged;
+  const bool is_whole = is_sum(R) && merged == 1 && positions <= band_piece;  // in one part, with no totals
   // Whole vectors are read past the end of each list.
   alignas(alignment) float part[widest_band + block];
   alignas(alignment) std::conditional_t<is_sum(R), double, float> totals[widest_band + block];
@@ -194,7 +195,7 @@ NNKERN_KERNEL void reduce_bands(const Lines& lines, Index begin, Index end, cons
     for (Index at = 0; at < positions; at += band_piece) {
       reduce_positions<S, R>(part, x + at * step, step, std::min(band_piece, positions - at), width,
                              arguments.x);
-      join(part, width, at == 0);
+      if (!is_whole) join(part, width, at == 0);
     }
     if (left_over > 0) {  // a last merged position steps back, and a sum drops what it has seen
       reduce_positions<S, R>(part, x + (lines.length - merged) * count * size, step, 1, width, arguments.x);
@@ -211,7 +212,11 @@ NNKERN_KERNEL void reduce_bands(const Lines& lines, Index begin, Index end, cons
       write(direct ? y + line * size : stored, make_block([&](int i) NNKERN_LAMBDA {
               const auto* const at = totals + lead + line + i * lanes;
               if constexpr (is_sum(R)) {
-                const F32 sum = narrow_to_floats(load<F64>(at) * scale, load<F64>(at + lanes / 2) * scale);
+                const auto total = [&](int half) NNKERN_LAMBDA {
+                  return is_whole ? half_as_doubles(load<F32>(part + (at - totals)), half)
+                                  : load<F64>(at + half * lanes / 2);
+                };
+                const F32 sum = narrow_to_floats(total(0) * scale, total(1) * scale);
                 return R == Reduction::Squares ? square_root(sum) * ratio : sum;
               } else {
                 return scaled<S>(load<F32>(at), ratio);
