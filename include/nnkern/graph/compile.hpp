@@ -67,6 +67,15 @@ inline Result<> merge_layers(Network& network, bool final_shapes) {
   return {};
 }
 
+/// `bytes` is the caller's choice, or 0.
+inline Cache cache_of(const IsaFacts& cpu, Index bytes) {
+  // Cores with a smaller share have one cache between them, and shorter bands cost 1 to 3% more instructions.
+  constexpr Index least = Index{256} * 1024;
+  // A third level of cache is nearly as fast as the second. A board's memory, shared by its cores, is not.
+  return {.bytes = bytes > 0 ? bytes : std::max(cpu.l2_bytes, least),
+          .miss_cycles = cpu.has_third_level ? 1.0 / 16 : 1.0 / 2};
+}
+
 /// `convert` is null, unless floats are to be narrowed to halves.
 inline Result<> compile(Network& network, std::span<const Shape> input_shapes, bool optimize,
                         const Operator* convert, Prefer prefer, Index cache_bytes, Program& program) {
@@ -94,10 +103,7 @@ inline Result<> compile(Network& network, std::span<const Shape> input_shapes, b
   const Result<IsaFacts> cpu = isa_facts();
   NNKERN_TRY(cpu);
   program.share_tasks = cpu->share_tasks;
-  // A third level of cache is nearly as fast as the second. A board's memory, shared by its cores, is not.
-  const Cache cache{.bytes = cache_bytes > 0 ? cache_bytes : cpu->l2_bytes,
-                    .miss_cycles = cpu->has_third_level ? 1.0 / 16 : 1.0 / 2};
-  Placement(network, program, optimize).run(cache);
+  Placement(network, program, optimize).run(cache_of(*cpu, cache_bytes));
   return bind_steps(program);
 }
 

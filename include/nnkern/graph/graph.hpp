@@ -55,7 +55,7 @@ struct CompileOptions {
   /// them larger.
   Prefer prefer = Prefer::Speed;
   /// The bytes of cache that one thread can count on. Layers with larger outputs run together, in bands of
-  /// rows that fit. 0 takes the core's share of the second level.
+  /// rows that fit. 0 takes the core's share of the second level, and at least 256 KiB.
   Index cache_size = 0;
 };
 

@@ -13,7 +13,7 @@ namespace nnkern::detail::graph {
 
 /// The cache that bands should stay in.
 struct Cache {
-  Index bytes = 0;         ///< one core's share; 0 for no chains
+  Index bytes = 0;         ///< that one thread can count on
   double miss_cycles = 0;  ///< for each byte that is written or read beyond it
 };
 
@@ -24,8 +24,7 @@ class ChainChoice {
       : steps_(steps), leases_(leases), cache_(cache) {}
 
   std::vector<Chain> run() {
-    if (cache_.bytes == 0 || std::ranges::none_of(leases_, [&](const Lease& l) { return is_large(l.bytes); }))
-      return {};
+    if (std::ranges::none_of(leases_, [&](const Lease& l) { return is_large(l.bytes); })) return {};
     rows_.reserve(steps_.size());
     for (const Step& step : steps_) rows_.push_back(rows_of(step, leases_));
     // The most that the steps before each can save, and where the last chain or lone step of those starts.
