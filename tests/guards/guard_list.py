@@ -14,6 +14,7 @@ class Guard:
 
 
 FILTER = "kernels/gemm/packed_weights.hpp"
+PACKING = "kernels/gemm/packing.hpp"
 SOURCE = "kernels/gemm/weights_source.hpp"
 WINOGRAD = "kernels/conv/winograd.hpp"
 SQUARES = "kernels/conv/winograd_guard.hpp"
@@ -44,7 +45,7 @@ INTEGERS = [
     ),
     Guard(
         "a bias beyond 64 bits",
-        FILTER,
+        PACKING,
         "«std::clamp(source.bias_at<Index>(o), -limit, limit)»",
         "source.bias_at<Index>(o)",
         LARGE_BIAS,
@@ -111,7 +112,7 @@ INTEGERS = [
     ),
     Guard(
         "pairs of products",
-        FILTER,
+        PACKING,
         "!«has_lowest_twice(to, row_channels * depth, row_channels * format().kr)»",
         "false",
         LOWEST,
@@ -125,8 +126,8 @@ INTEGERS = [
         LOWEST,
         True,
     ),
-    Guard("shifted sums", FILTER, "«reach < 0x1p22 - 512»", "true", SHIFTED, True),
-    Guard("shifted outputs", FILTER, "«largest < 32'000»", "true", SHIFTED, True),
+    Guard("shifted sums", PACKING, "«reach < 0x1p22 - 512»", "true", SHIFTED, True),
+    Guard("shifted outputs", PACKING, "«largest < 32'000»", "true", SHIFTED, True),
     Guard(
         "subtotals of halves",
         "kernels/gemm/deep_sums.hpp",

@@ -2,7 +2,7 @@
 // header-only.
 #undef NNKERN_COMPILED
 
-#include "nnkern/kernels/gemm/packed_weights.hpp"
+#include "nnkern/kernels/gemm/packing.hpp"
 #include "subjects.hpp"
 
 namespace nnkern::test::subject {

@@ -22,10 +22,9 @@ inline Index row_unit_of(const Step& step) {
   const Layer& layer = step.layer;
   if (layer.has_weights()) return layer.prepared->row_unit(step.y.info.shape);
   const std::string_view op = layer.traits.name;
-  // An average of bytes is exact, but a lone one is scaled as `reduce` scales it.
+  // A pool of a single window runs as a reduction, which may round otherwise.
   const bool pools_exactly =
-      op == "pool2d" && (!layer.traits.sums_lines || (element_size(step.y.info.type) == 1 &&
-                                                      step.y.info.shape[row_axis(layer.layout) + 1] > 1));
+      op == "pool2d" && !layer.traits.sums_lines && step.y.info.shape[row_axis(layer.layout) + 1] > 1;
   const bool moves = op == "copy" || op == "concat" || op == "pad" || op == "convert";
   return layer.traits.elementwise || layer.joined || pools_exactly || moves ? 1 : 0;
 }

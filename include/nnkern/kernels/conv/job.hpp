@@ -2,7 +2,7 @@
 #pragma once
 
 #include "nnkern/kernels/base/image.hpp"
-#include "nnkern/kernels/gemm/packed_weights.hpp"
+#include "nnkern/kernels/gemm/packing.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 

@@ -1,7 +1,7 @@
 // Packs the weights of some gates as one matrix, in which zero rows pad each gate to `width` units.
 #pragma once
 
-#include "nnkern/kernels/gemm/packed_weights.hpp"
+#include "nnkern/kernels/gemm/packing.hpp"
 
 namespace nnkern::detail::inline NNKERN_ISA {
 
