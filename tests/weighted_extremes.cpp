@@ -147,7 +147,7 @@ NNKERN_IMAGE_TEST(QuantizedTypes, "Winograd's larger squares take sums only up t
   if (!has_winograd(trial)) return;
   const auto takes_large_squares = [&](const Sample& x, const Sample& weights) {
     const Subject subject = subject::conv2d_by(Algorithm::Winograd, {.padding = 1});
-    trial.check(subject, {trial.arranged(x), trial.arranged(weights)}, {.dense_only = true});
+    trial.check(subject, {trial.arranged(x), trial.arranged(weights), Sample()}, {.dense_only = true});
     return subject.kernel().starts_with("winograd 4x4");
   };
   for (const auto& [weights_type, most] : {std::pair{trial.type(), 56}, {QSymm8, 114}}) {
