@@ -93,12 +93,7 @@ void check_random_network(DataType type, std::uint64_t seed, std::set<std::strin
   const Plan plan = compiled(net, {.cache_size = random.between(6, 10) * 1024 * element_size(type)});
   for (const auto& chain : chains_of(plan)) {
     for (std::size_t i = chain.first; i < chain.first + chain.steps.size(); ++i) {
-      const char* const kernel = Program::of(plan).bound_steps[i].layer.kernel();
-      const std::string_view algorithm = kernel != nullptr ? kernel : "";
       chained.insert(steps_of(plan)[i].layer.traits.name);
-      for (const char* name : {"sliding", "merged"}) {
-        if (algorithm.find(name) != std::string_view::npos) chained.insert(name);
-      }
     }
   }
   CAPTURE(seed, name_of(type));
@@ -112,32 +107,38 @@ TEST_CASE("random networks have the same bits in bands", "[graph][chains]") {
     seed % 2 == 0 ? check_random_network<NHWC>(type, seed, chained)
                   : check_random_network<NCHW>(type, seed, chained);
   }
-  for (const char* name :
-       {"conv2d", "depthwise_conv2d", "pool2d", "concat", "pad", "activation", "mul", "sliding", "merged"}) {
+  for (const char* name : {"conv2d", "depthwise_conv2d", "pool2d", "concat", "pad", "activation", "mul"}) {
     CAPTURE(name);
     CHECK(chained.contains(name));
   }
 }
 
-TEST_CASE("bands of Winograd's method keep its squares", "[graph][chains]") {
-  for (const Index window : {3, 5}) {
+TEST_CASE("bands take the algorithm of the whole image, and keep Winograd's squares", "[graph][chains]") {
+  const auto check = [](std::string_view algorithm,
+                        detail::FunctionRef<Value(ImageNet<NHWC>&, const Value&)> middle) {
+    CAPTURE(algorithm);
     ImageNet<NHWC> net;
-    net.output(
-        net.conv(net.conv(net.conv(net.image(1, 4, 99, 30), 16), 16, window, {.padding = window / 2}), 4));
-    const Plan plan = compiled(net, {.cache_size = 160 * 1024});
+    net.output(net.conv(middle(net, net.conv(net.image(1, 4, 99, 30), 16)), 4));
+    const Plan plan = compiled(net, {.cache_size = Index{160} * 1024});
     REQUIRE(chains_of(plan).size() == 1);
-    CHECK(chains_of(plan)[0].steps.size() == 3);
-    CHECK(std::string_view(Program::of(plan).bound_steps[1].layer.kernel()).starts_with("winograd"));
+    CHECK(chains_of(plan)[0].first == 0);
+    CHECK(std::string_view(Program::of(plan).bound_steps[1].layer.kernel()).find(algorithm) !=
+          std::string_view::npos);
     check_same_bits(plan, compiled(net, {.cache_size = vast_cache}));
-  }
+  };
+  check("winograd", [](Net& net, const Value& x) { return net.conv(x, 16, 3, {.padding = 1}); });
+  check("winograd", [](Net& net, const Value& x) { return net.conv(x, 16, 5, {.padding = 2}); });
+  check("merged", [](Net& net, const Value& x) { return net.conv(x, 2, 5, {.padding = 2}); });
+  check("sliding",
+        [](auto& net, const Value& x) { return net.depthwise(x, 3, {.stride = 2, .padding = 1}); });
 }
 
 TEST_CASE("a chain's large values take no room in the arena, and its runs do not allocate",
           "[graph][chains]") {
   ImageNet<NHWC> net(QAsymmS8);
   net.output(net.block(net.image(1, 8, 64, 32), 96));
-  constexpr Index expanded_bytes = 64 * 32 * 96;
-  const Plan plan = compiled(net, {.cache_size = 64 * 1024});
+  constexpr Index expanded_bytes = Index{64} * 32 * 96;
+  const Plan plan = compiled(net, {.cache_size = Index{64} * 1024});
   CHECK(compiled(net, {.cache_size = vast_cache}).arena_size() >= 2 * expanded_bytes);
   CHECK(plan.arena_size() < expanded_bytes / 2);
   CHECK(ops_of(plan) == Texts{"conv2d", "depthwise_conv2d", "conv2d+add"});

@@ -1,6 +1,9 @@
 // The paths that the weighted operators take for unusual shapes: few channels, single columns, windows that
 // lie mostly in the padding, thin matrices, and calls that repeat.
+#include <cfenv>
+
 #include <thread>
+#include "nnkern/ops/conv2d.hpp"
 
 #include "nnkern/ops/fully_connected.hpp"
 #include "support/convolutions.hpp"
@@ -109,20 +112,27 @@ NNKERN_IMAGE_TEST(ValueTypes, "leaving out the taps in the padding changes no su
 }
 
 TEST_CASE("taps in the padding are left out", "[conv2d][zones]") {
-  // All that shows is the sign of a zero. Only the middle row of these windows meets the image, and its
-  // products are -0, as the bias is. Any product with the padding would be +0, and so would the sum.
-  Trial trial(Float32, NHWC, 1);
+  // No result shows that, but the floating-point flags do. Only the middle row of these windows meets the
+  // image. The other weights are infinite, and their product with a zero would be an invalid operation.
+  const auto multiplies_padding = [](Index width, Index groups) {
+    const Index inputs = 32 / groups;
+    std::vector<float> weights(detail::to_size(32 * 3 * inputs), std::numeric_limits<float>::infinity());
+    for (Index o = 0; o < 32; ++o) std::fill_n(weights.begin() + (3 * o + 1) * inputs, inputs, 1.0F);
+    const auto layer =
+        Conv2d<Float32, NHWC>::create({.weights = ConstView<Float32>(weights, {32, 3, 1, inputs})},
+                                      {.padding = {1, 1, 0, 0}, .groups = groups}, Algorithm::Direct);
+    const std::vector<float> x(detail::to_size(width * 32), 1);
+    std::vector<float> y(x.size());
+    std::feclearexcept(FE_INVALID);
+    const Result<> run = layer->run({x, {1, 1, width, 32}}, {y, {1, 1, width, 32}});
+    const bool invalid = std::fetestexcept(FE_INVALID) != 0;
+    REQUIRE(run);
+    CHECK(y == std::vector(y.size(), static_cast<float>(inputs)));
+    return invalid;
+  };
   for (const Index groups : {1, 32}) {
-    Sample x(Float32, {1, 1, 900, 32});
-    x.fill(0);
-    Weights weights{Sample(Float32, {32, 3, 1, 32 / groups}), Sample(Float32, {32})};
-    for (Index i = 0; i < weights.values.size(); ++i)
-      weights.values.store(i, i * groups / 32 % 3 == 1 ? -1 : 1);
-    weights.bias.fill(-0.0);
-    const Subject subject =
-        subject::conv2d_by(Algorithm::Direct, {.padding = {1, 1, 0, 0}, .groups = groups});
-    const std::vector<double> y = trial.run(subject, {x, weights}).y.stored();
-    CHECK(std::ranges::all_of(y, [](double sum) { return sum == 0 && std::signbit(sum); }));
+    CHECK(multiplies_padding(4, groups));  // too small to be worth cutting
+    CHECK(!multiplies_padding(900, groups));
   }
 }
 
