@@ -108,6 +108,7 @@ NNKERN_IMAGE_TEST(ValueTypes, "leaving out the taps in the padding changes no su
   check({1, 24, 1, 90}, 40, {1, 3},
         {.dilation = 60, .padding = {0, 0, 60, 60}});  // or the ends of their only one
   check({1, 200, 1, 1}, 130, 3, {.padding = 1});
+  check({1, 100, 1, 1}, 300, 3, {.padding = 2});  // each pixel is a zone
   check({1, 192, 11, 12}, 192, 3, {.dilation = 8, .padding = 8, .groups = 192});
 }
 

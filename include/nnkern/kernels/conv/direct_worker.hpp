@@ -78,9 +78,10 @@ class DirectWorker {
       if (filter_.has_row_sums) find_row_sums(region.rows * region.columns);
     }
     // The last channels go first, since their tiles may store over the first ones of the next pixel.
-    const Index last = region.channels <= plan_.nc ? 0 : (region.channels - 1) / plan_.nc * plan_.nc;
-    for (Index done = last; done >= 0; done -= plan_.nc) {
-      ChannelPass pass = begin_pass(region, group, done);
+    const Index nc = channels_per_pass(region);
+    const Index last = region.channels <= nc ? 0 : (region.channels - 1) / nc * nc;
+    for (Index done = last; done >= 0; done -= nc) {
+      ChannelPass pass = begin_pass(region, group, done, nc);
       const Index in_place = pixels_in_place(pass, region.channels);
       if (in_place > 0) store_in_place(pass, in_place);
       if (in_place < pass.pixels()) store_through_scratch(pass, in_place);
@@ -98,6 +99,13 @@ class DirectWorker {
     const Byte* upper_weights;  ///< the second limb of 16-bit weights
     Index line;                 ///< so many pixels at a time are evenly spaced in y
   };
+
+  /// A zone of one pixel reads no weight twice, and its tiles need several panels at once. So it takes as
+  /// many channels as the scratch of a task's pixels holds.
+  Index channels_per_pass(const ImageRegion& region) const {
+    if (!job_.zoning.crops || region.rows * region.columns > 1) return plan_.nc;
+    return plan_.nc * std::min(plan_.rows * plan_.columns, most_channels / plan_.nc);
+  }
 
   /// Points `input_`, the pixels and the taps at the caller's image if the tiles can read it, or at a copy.
   void locate_input(const ImageRegion& region, Index group) {
@@ -172,7 +180,7 @@ class DirectWorker {
 
   /// The pass that starts `done` channels into a task. Compact weights are widened if it has the pixels for
   /// that.
-  ChannelPass begin_pass(const ImageRegion& task, Index group, Index done) {
+  ChannelPass begin_pass(const ImageRegion& task, Index group, Index done, Index nc) {
     const Index first = task.channel + done;
     const bool joins = job_.y.row_stride == task.columns * job_.y.pixel_stride;
     ChannelPass pass{.region = task,
@@ -181,7 +189,7 @@ class DirectWorker {
                      .upper_weights = filter_.limbs == 2 ? filter_.panel(1, group, first) : nullptr,
                      .line = joins ? task.rows * task.columns : task.columns};
     pass.region.channel = group * filter_.outputs + first;
-    pass.region.channels = std::min(plan_.nc, task.channels - done);
+    pass.region.channels = std::min(nc, task.channels - done);
     TileJob& job = pass.job;
     job.input = input_ + (depthwise_ ? done * filter_.format().input_bytes() : 0);
     job.taps = plan_.tap_offsets.in(scratch_);

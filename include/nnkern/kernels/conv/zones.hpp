@@ -135,9 +135,9 @@ inline Zoning choose_zoning(const ConvJob& job, Index work) {
   if (!has_wide_border(v, height, job.x.height) && !has_wide_border(h, width, job.x.width)) return {};
 
   // Costs are counted in taps of one pixel. A tile of fewer than four pixels waits on its sums, or its
-  // weights.
+  // weights. That of a lone pixel is wider, and waits less.
   const auto cost_of = [](Index pixels, Index taps) {
-    return static_cast<double>(std::max<Index>(pixels, 4)) * static_cast<double>(taps);
+    return static_cast<double>(pixels == 1 ? 3 : std::max<Index>(pixels, 4)) * static_cast<double>(taps);
   };
   const double plain = cost_of(height * width, v.kernel * h.kernel);
   const double cycle = plain * static_cast<double>(job.y.batch * filter.groups) / static_cast<double>(work);
