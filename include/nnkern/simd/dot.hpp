@@ -12,6 +12,7 @@
 // - *Rows* are for sliding depthwise windows. A lane holds one channel's values from `kr` neighbouring rows.
 #pragma once
 
+#include "nnkern/simd/arm/byte_weights.hpp"
 #include "nnkern/simd/arm/halves.hpp"
 #include "nnkern/simd/arm/lane_loops.hpp"
 #include "nnkern/simd/arm/requantize.hpp"

@@ -237,12 +237,15 @@ NNKERN_ORDERED_KERNEL void dot_tile(const TileJob& job) {
           if constexpr (format.adds_rows_in_pairs) {
             if (job.pairs_fit[panel] && job.pairs_fit[panel + (Width - 1) / panel_vectors]) [[likely]]
               Dot::template add_row_pairs<Core>(sums, row, at, end, weights, panel_bytes);
+          } else if constexpr (scales) {
+            add_byte_weights(sums[0], row[0], at, end, weights, panel_bytes, zero_point[0]);
           } else if constexpr (Core != Pipeline::OutOfOrder) {
             SplitLoop<Dot, Core, Height, Width>::add(sums, row, at, end, weights);
           }
 #endif
 #if NNKERN_NEON
-          if constexpr (Dot::input_lanes > 1 && Core == Pipeline::OutOfOrder) {
+          if constexpr (Dot::input_lanes > 1 && Core == Pipeline::OutOfOrder &&
+                        !(scales && NNKERN_NEON == 64)) {
             add_by_lanes<Dot>(sums, row, at, end, weight, advance, prefetch,
                               [&](auto lane, auto inputs) NNKERN_LAMBDA {
                                 if constexpr (Decoder::keeps_zero)
