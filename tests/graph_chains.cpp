@@ -100,7 +100,7 @@ void check_random_network(DataType type, std::uint64_t seed, std::set<std::strin
   check_same_bits(plan, compiled(net, {.cache_size = vast_cache}));
 }
 
-TEST_CASE("random networks have the same bits in bands", "[graph][chains]") {
+TEST_CASE("random networks have the same bits in bands", "[graph][chains][threads]") {
   std::set<std::string> chained;
   for (std::uint64_t seed = 0; seed < 100; ++seed) {
     const DataType type = value_types[seed % value_types.size()];
