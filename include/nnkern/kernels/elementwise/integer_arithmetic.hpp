@@ -27,8 +27,11 @@ struct Integers {
     if constexpr (sizeof(T) == 4) {
       // No vector unit divides integers, but a double never rounds a quotient of these up to a whole number.
       using Doubles = Vector<double, 2 * vector_bytes>;
-      result = __builtin_convertvector(
-          __builtin_convertvector(a, Doubles) / __builtin_convertvector(divisor, Doubles), V);
+      // Without optimisation, g++ 12 crashes on converting 16 of them directly. With it, the detour is free.
+      using Via = std::conditional_t<vector_bytes == 64, Vector<std::int64_t, 2 * vector_bytes>, V>;
+      const Doubles top = __builtin_convertvector(__builtin_convertvector(a, Via), Doubles);
+      const Doubles bottom = __builtin_convertvector(__builtin_convertvector(divisor, Via), Doubles);
+      result = __builtin_convertvector(top / bottom, V);
     } else {
       result = a / divisor;
     }
