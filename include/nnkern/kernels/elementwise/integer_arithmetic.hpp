@@ -27,7 +27,8 @@ struct Integers {
     if constexpr (sizeof(T) == 4) {
       // No vector unit divides integers, but a double never rounds a quotient of these up to a whole number.
       using Doubles = Vector<double, 2 * vector_bytes>;
-      // Without optimisation, g++ 12 crashes on converting 16 of them directly. With it, the detour is free.
+      // At -O0, g++ 12 crashes on turning 16 integers of 32 bits into doubles, so they go by way of 64 bits.
+      // The optimiser removes that step.
       using Via = std::conditional_t<vector_bytes == 64, Vector<std::int64_t, 2 * vector_bytes>, V>;
       const Doubles top = __builtin_convertvector(__builtin_convertvector(a, Via), Doubles);
       const Doubles bottom = __builtin_convertvector(__builtin_convertvector(divisor, Via), Doubles);
